@@ -1,0 +1,1 @@
+"""Sources of data. Each turns files into the same small `Dataset`."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    """The folder that holds `mnist/` and `tables/`."""
+    folder = os.environ.get("LR_TORCH_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("LR_TORCH_DATA does not name the folder of public test data")
+    return Path(folder).resolve()
