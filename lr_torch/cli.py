@@ -1,0 +1,112 @@
+"""What the commands share: flags, messages and exit statuses. Imports nothing heavy."""
+
+import argparse
+import gc
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, NoReturn, TextIO
+
+from lr_torch.errors import FitError, InputError, suggestion
+
+Arguments = Sequence[str] | None
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Parser(argparse.ArgumentParser):
+    """The flags of `lr-torch NAME`. A mistake is an `InputError`, with the nearest flag suggested."""
+
+    def __init__(self, name: str, description: str | None, epilog: str | None = None) -> None:
+        super().__init__(
+            prog=f"lr-torch {name}",
+            description=description,
+            epilog=epilog,
+            allow_abbrev=False,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+
+    def parse(self, argv: Arguments) -> argparse.Namespace:
+        words = sys.argv[1:] if argv is None else argv
+        known = self._option_string_actions
+        for flag in (word.partition("=")[0] for word in words if word.startswith("--")):
+            if flag not in known:
+                raise InputError(f"There is no flag {flag}.{suggestion(flag, known)}")
+        return self.parse_args(words)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def command(body: Callable[[Arguments], None]) -> Callable[..., int]:
+    """Turn `body(argv)` into `main(argv=None) -> exit status`, with short messages for tracebacks."""
+
+    @wraps(body)
+    def main(argv: Arguments = None) -> int:
+        try:
+            with warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                body(argv)
+                sys.stdout.flush()
+        except InputError as error:
+            return _fail(2, str(error))
+        except FitError as error:
+            return _fail(1, str(error))
+        except BrokenPipeError:
+            _discard(sys.stdout)
+            return _fail(141, "The output pipe was closed before everything was written.")
+        except OSError as error:
+            return _fail(2, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):
+                raise  # torch's allocator raises a plain RuntimeError; any other is a bug
+            return _fail(1, f"Out of memory. {error}")
+        except KeyboardInterrupt as interrupt:
+            say(f"Interrupted. {interrupt}".strip())
+            return 130
+        return 0
+
+    return main
+
+
+def launch(main: Callable[[], int]) -> NoReturn:
+    """Run a command as the whole process."""
+    # Importing torch makes a million objects that live for ever. Searching them for garbage, over and
+    # over and again at exit, takes longer than a small fit.
+    gc.set_threshold(1_000_000)
+    status = main()
+    gc.freeze()
+    try:
+        sys.stdout.flush()
+    except OSError:  # already reported
+        _discard(sys.stdout)
+    sys.exit(status)
+
+
+def say(text: str) -> None:
+    """Print a message on standard error. Work goes on if nobody listens."""
+    try:
+        print(printable(text), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Text from users' files must not steer the terminal."""
+    return _CONTROL_CHARACTERS.sub("?", text)
+
+
+def _fail(status: int, message: str) -> int:
+    say(f"Error: {message}")
+    return status
+
+
+def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
+    say(f"Warning: {message}")
+
+
+def _discard(stream: TextIO) -> None:
+    """Send what is still buffered nowhere, or Python reports the same failure again at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
