@@ -1,0 +1,55 @@
+"""The two products with a block of features, x W' and r' x, which is where the time of a fit goes."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lr_torch.sparse import SparseRows
+
+# Below this many entries, a product is over before a second thread has started.
+_PARALLEL_ENTRIES = 2**18
+
+
+def linear(x: Tensor | SparseRows, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """The logits x W' + b, as `nn.Linear` gives them: (n,) for one output, else (n, k)."""
+    if isinstance(x, SparseRows):
+        logits = _SparseProduct.apply(weight, x)
+    elif (lanes := _lanes(x)) > 1:
+        by_lane = torch.bmm(weight.expand(lanes, -1, -1), x.unflatten(0, (lanes, -1)).mT)
+        logits = by_lane.transpose(0, 1).flatten(1).T
+    else:
+        return torch.nn.functional.linear(x, weight, bias).squeeze(1)
+    return (logits if bias is None else logits + bias).squeeze(1)
+
+
+def weighted_sums(weights: Tensor, x: Tensor | SparseRows) -> Tensor:
+    """Sums of the rows of x, one for each column of weights: (n, k), (n, d) -> (k, d)."""
+    if isinstance(x, Tensor) and (lanes := _lanes(x)) > 1:
+        by_lane = weights.unflatten(0, (lanes, -1)).mT.contiguous()
+        return torch.bmm(by_lane, x.unflatten(0, (lanes, -1))).sum(0)
+    return weights.T @ x
+
+
+def _lanes(x: Tensor) -> int:
+    """Into how many equal parts to cut the rows, one for each thread.
+
+    The BLAS in torch runs a product with few outputs on one core on some processors. A batched
+    product runs on all of them.
+    """
+    if x.numel() < _PARALLEL_ENTRIES or not x.is_cpu or not x.is_contiguous():
+        return 1
+    return next(lanes for lanes in range(torch.get_num_threads(), 0, -1) if len(x) % lanes == 0)
+
+
+class _SparseProduct(torch.autograd.Function):
+    """x W' for a sparse x, with its transpose as the backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, x: SparseRows) -> Tensor:
+        ctx.x = x
+        return x @ weight.T
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return weighted_sums(gradient, ctx.x), None
