@@ -1,0 +1,51 @@
+"""Making a drawing or a photo look like one of MNIST's: light on black, of a fixed size, centred.
+
+A linear model has one weight for each pixel, so it knows nothing of a digit in another place, size
+or shade. Without these steps it would answer such a picture confidently and wrongly.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+WORKING_SIDE = 512  # a larger picture is shrunk to this before the subject is looked for
+_FAINT = 0.25  # of the strongest ink; anything weaker at a photo's edge is the paper's own shading
+
+
+def light_on_dark(grey: NDArray) -> tuple[NDArray, bool]:
+    """(h, w) uint8 -> the same with a dark background, and whether it had to be inverted."""
+    # The darker quarter of the border decides, because a light garment may cover half of it.
+    paper = np.percentile(_border(grey), 25)
+    inverted = bool(paper - grey.min() > grey.max() - paper)
+    return (255 - grey if inverted else grey), inverted
+
+
+def has_black_background(grey: NDArray) -> bool:
+    return bool(np.percentile(_border(grey), 25) < 16)
+
+
+def framed(grey: NDArray, size: tuple[int, int], subject_side: int) -> NDArray:
+    """Cut out a light subject, fit it to `subject_side`, and put its centre of mass mid-frame."""
+    frame = np.zeros(size, np.uint8)
+    ink = (grey - np.median(_border(grey))).clip(0)
+    if not ink.any():
+        return frame
+    if not has_black_background(grey):
+        ink[ink < _FAINT * ink.max()] = 0
+    rows, columns = np.nonzero(ink >= _FAINT * ink.max())
+    ink = ink[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    height, width = (max(1, round(side * subject_side / max(ink.shape))) for side in ink.shape)
+    ink = np.asarray(Image.fromarray(ink.astype(np.float32)).resize((width, height), Image.Resampling.BOX))
+    top, left = _offset(ink.sum(1), size[0]), _offset(ink.sum(0), size[1])
+    frame[top : top + height, left : left + width] = (ink * (255 / ink.max())).round()
+    return frame
+
+
+def _border(grey: NDArray) -> NDArray:
+    return np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+
+
+def _offset(mass: NDArray, side: int) -> int:
+    """Where the subject starts, for its centre of mass to be in the middle and all of it in the frame."""
+    centre = np.average(np.arange(len(mass)), weights=mass)
+    return int(np.clip(round(side / 2 - centre), 0, side - len(mass)))
