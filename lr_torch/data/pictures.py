@@ -43,7 +43,7 @@ def find_pictures(folder: Path) -> tuple[list[Path], list[str]]:
     pictures = sorted(file for file in files if file.suffix.lower() in SUFFIXES)
     if not pictures:
         raise InputError(f"{folder} holds no pictures ({', '.join(sorted(SUFFIXES))}).")
-    others = sorted(_shown(file.relative_to(folder)) for file in files if file.suffix.lower() not in SUFFIXES)
+    others = sorted(shown(file.relative_to(folder)) for file in files if file.suffix.lower() not in SUFFIXES)
     return pictures, [f"Skipped files that are not pictures: {listed(others)}."] if others else []
 
 
@@ -68,7 +68,7 @@ class PicturePreparation:
         many = is_batch or isinstance(source, list | tuple)
         pictures = [_as_picture(item) for item in (source if many else [source])]
         x, notes = self._features(pictures)
-        names = [_shown(picture.name) for picture in pictures if isinstance(picture, Path)]
+        names = [shown(picture.name) for picture in pictures if isinstance(picture, Path)]
         return Examples(x, ids={"file": names} if len(names) == len(pictures) else {}, notes=notes)
 
     def read_files(
@@ -77,8 +77,10 @@ class PicturePreparation:
         """Prepare files under `folder`. A file's label is the name of its topmost folder in there."""
         y = None
         if classes is not None:
-            loose = [_shown(file.name) for file in files if file.parent == folder]
-            labels = {file: _shown(file.relative_to(folder).parts[0]) for file in files if file.parent != folder}
+            loose = [shown(file.name) for file in files if file.parent == folder]
+            labels = {
+                file: shown(file.relative_to(folder).parts[0]) for file in files if file.parent != folder
+            }
             indices = dict(zip(labels, classes.indices(labels.values()), strict=True))
             files = [file for file, index in indices.items() if index != LEFT_OUT]
             if not files:
@@ -86,7 +88,7 @@ class PicturePreparation:
             y = torch.tensor([indices[file] for file in files])
             notes = [*notes, f"Skipped pictures in no class's folder: {listed(loose)}."] if loose else notes
         x, changes = self._features(files)
-        names = [_shown(file.relative_to(folder).as_posix()) for file in files]
+        names = [shown(file.relative_to(folder).as_posix()) for file in files]
         return Examples(x, y, ids={"file": names}, notes=[*notes, *changes])
 
     def to_json(self) -> dict[str, Any]:
@@ -120,7 +122,9 @@ class PicturePreparation:
         if not self.light_on_dark:
             resized = picture.resize((width, height), Image.Resampling.BILINEAR)
             return np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1), []
-        grey, inverted = ink.light_on_dark(np.asarray(picture.reduce(max(picture.size) // ink.WORKING_SIDE or 1)))
+        grey, inverted = ink.light_on_dark(
+            np.asarray(picture.reduce(max(picture.size) // ink.WORKING_SIDE or 1))
+        )
         done = ["inverted from dark on light: the model learned light on dark"] if inverted else []
         if grey.shape != (height, width) or not ink.has_black_background(grey):
             grey = ink.framed(grey, (height, width), self.subject_side)
@@ -146,7 +150,7 @@ def _as_picture(item: Any) -> Picture:
     return Image.fromarray(array)
 
 
-def _shown(name: str | Path) -> str:
+def shown(name: str | Path) -> str:
     """A file's name as text that can be written, whatever bytes it holds."""
     return os.fsencode(name).decode(errors="replace")
 

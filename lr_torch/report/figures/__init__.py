@@ -1,0 +1,1 @@
+"""Figures. `choice` picks them and prepares their data; the rest draw plain arrays and import no torch."""
