@@ -30,11 +30,11 @@ def spelling(label: Label) -> str:
 
 
 def label_key(label: Label) -> str:
-    """The same text for every way to write one label: `Yes` and ` yes`, or `1` and `1.0`."""
+    """The same text for every way to write one label: `Yes`, ` yes` and `yes.`, or `1` and `1.0`."""
     text = unicodedata.normalize("NFKC", spelling(label)).translate(_TYPOGRAPHY)
     text = " ".join(text.casefold().split())
     if not _NUMBER.fullmatch(text):
-        return text
+        return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
     digits = f"{Decimal(text):f}"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
 

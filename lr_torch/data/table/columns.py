@@ -1,0 +1,147 @@
+"""A column as the model knows it: what was learned from its training rows, and the features it gives.
+
+`entries` gives the non-zero entries of a column's features as (rows, features, values), which index and
+broadcast as in `x[rows, features] = values`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from lr_torch.data.labels import Label, label_key, listed, require_label, sort_key
+from lr_torch.data.table.cells import Cells, counted
+from lr_torch.data.table.dates import read_dates
+from lr_torch.data.table.distinct import Distinct
+from lr_torch.data.table.numbers import read_numbers
+from lr_torch.terms import Term
+
+MISSING_LEVEL = "(missing)"
+UNSEEN = -1
+FARTHEST = 1e30  # standard deviations; keeps a logit finite in float32
+MAX_SPREAD_LEVELS = 100
+
+Entry = tuple[Any, Any, Any]
+
+
+@dataclass(frozen=True)
+class NumberColumn:
+    """One feature, (value - mean) / scale, and a flag if training had missing cells. Those take the mean."""
+
+    name: str
+    mean: float = 0.0
+    scale: float = 1.0
+    flagged: bool = False
+    unit: str = ""  # a word after each number
+    percent: bool = False  # written as 15%, and read as 15
+    is_date: bool = False  # read as days since 1970-01-01
+    date_order: str | None = None
+
+    def fitted(self, values: np.ndarray, weight: np.ndarray | None) -> Self:
+        missing = np.isnan(values)
+        known, known_weight = values, weight
+        if missing.any():
+            known, known_weight = values[~missing], None if weight is None else weight[~missing]
+        mean = np.average(known, weights=known_weight)
+        share_known = 1 - np.average(missing, weights=weight)  # a filled cell lies at the mean
+        scale = np.sqrt(np.average(np.square(known - mean), weights=known_weight) * share_known)
+        return replace(self, mean=float(mean), scale=float(scale) or 1.0, flagged=bool(missing.any()))
+
+    @property
+    def terms(self) -> list[Term]:
+        flag = [Term(f"{self.name}={MISSING_LEVEL}", self.name)] if self.flagged else []
+        return [Term(self.name, self.name, self.mean, self.scale), *flag]
+
+    def values(self, cells: Cells) -> tuple[np.ndarray, list[str]]:
+        """(n,) float64 with NaN for a missing cell, and what the user should hear."""
+        if self.is_date:
+            return read_dates(cells, self.date_order).values, []
+        numbers = read_numbers(cells, self.unit)
+        if ("%" in numbers.signs) == self.percent or not (abs(numbers.values) > 0).any():
+            return numbers.values, []
+        # 15% is 15 to some programs and 0.15 to others. The sizes seen in training tell which was meant.
+        factor = 100 if self.percent else 0.01
+        size = np.sqrt(np.nanmean(np.square(numbers.values))) / np.hypot(self.mean, self.scale)
+        as_written, rescaled = abs(np.log10(size)), abs(np.log10(size * factor))
+        if abs(as_written - rescaled) < 1:
+            had = "percent signs" if self.percent else "no percent sign"
+            first = int((abs(numbers.values) > 0).argmax())
+            raise cells.error(
+                first, f"has no clear scale: the training rows had {had}. Write it as they did."
+            )
+        if as_written < rescaled:
+            return numbers.values, []
+        return numbers.values * factor, [
+            f"{self.name!r}: multiplied by {factor}, to match the training rows."
+        ]
+
+    def entries(self, values: np.ndarray, sparse: bool) -> Iterator[Entry]:
+        standard = np.clip((values - self.mean) / self.scale, -FARTHEST, FARTHEST)
+        missing = np.flatnonzero(np.isnan(values))
+        standard[missing] = 0
+        yield slice(None), 0, standard
+        if self.flagged:
+            yield missing, 1, 1
+
+
+@dataclass(frozen=True)
+class CategoryColumn:
+    """One indicator for each level. The missing cells are a level too, named "" here."""
+
+    name: str
+    levels: tuple[str, ...]
+    shares: tuple[float, ...]  # of the training rows' weight
+    reference: str
+
+    @classmethod
+    def fitted(cls, name: str, seen: Distinct, weight: np.ndarray | None, reference: Label | None) -> Self:
+        totals = dict(zip(seen.names, np.bincount(seen.codes, weight, len(seen.names)).tolist(), strict=True))
+        levels = sorted(
+            (level for level in totals if totals[level]), key=lambda one: (not one, sort_key(one))
+        )
+        first = levels[0] if reference is None else require_label(reference, levels, f"data.reference.{name}")
+        whole = sum(totals.values())
+        return cls(name, tuple(levels), tuple(totals[level] / whole for level in levels), first)
+
+    @property
+    def terms(self) -> list[Term]:
+        return [
+            Term(
+                f"{self.name}={level or MISSING_LEVEL}",
+                self.name,
+                is_level=True,
+                is_reference=level == self.reference,
+            )
+            for level in self.levels
+        ]
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {label_key(level): position for position, level in enumerate(self.levels)}
+
+    def coded(self, distinct: Distinct) -> tuple[np.ndarray, list[str]]:
+        """(n,) each cell's level or `UNSEEN`, and what the user should hear."""
+        positions = np.array(
+            [self._positions.get(label_key(name), UNSEEN) for name in distinct.names], np.int32
+        )
+        codes = positions[distinct.codes]
+        unseen = [distinct.names[at] or MISSING_LEVEL for at in np.flatnonzero(positions == UNSEEN)]
+        if not unseen:
+            return codes, []
+        rows = counted(np.count_nonzero(codes == UNSEEN), "row")
+        return codes, [
+            f"{self.name!r}: {rows} with an unseen category ({listed(unseen, 3)}) got the average effect."
+        ]
+
+    def entries(self, codes: np.ndarray, sparse: bool) -> Iterator[Entry]:
+        seen = np.flatnonzero(codes != UNSEEN)
+        yield seen, codes[seen], 1
+        # Spreading each unseen cell over thousands of levels would fill a sparse matrix. No indicator at all
+        # is then the plain average: the L2 penalty makes a column's effects sum to zero.
+        if len(seen) < len(codes) and not (sparse and len(self.levels) > MAX_SPREAD_LEVELS):
+            yield np.flatnonzero(codes == UNSEEN)[:, None], np.arange(len(self.levels)), np.array(self.shares)
+
+
+Column = NumberColumn | CategoryColumn

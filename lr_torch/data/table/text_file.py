@@ -1,0 +1,115 @@
+"""CSV, TSV and space-separated text, to a grid of cells."""
+
+import csv
+import io
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from lr_torch.data.options import DataOptions
+from lr_torch.data.table.cells import MAX_COLUMNS, Grid, Habits
+from lr_torch.errors import InputError
+
+SEPARATORS = (",", ";", "\t", "|", " ")
+SEPARATOR_NAMES = {"tab": "\t", "space": " "}
+HEAD_BYTES = 2**20
+SAMPLE_LINES, SAMPLE_CHARACTERS = (
+    30,
+    6_000,
+)  # what the search for the separator sees; its time grows with both
+CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
+
+
+def read_text_file(path: Path, options: DataOptions) -> Grid:
+    data = _as_utf8(path.read_bytes(), options.encoding)
+    if not data or data.isspace():
+        raise InputError(f"{path.name} is empty.")
+    if len(CONTROL_BYTE.findall(data[:4096])) > len(data[:4096]) / 50:
+        raise InputError(f"{path.name} is not a table in text. Save it as CSV, .xlsx or .parquet.")
+    head = data[:HEAD_BYTES].decode(errors="ignore")
+    separator = _separator(head, options.separator)
+    cells = None
+    if separator != " " and f'{separator} "' not in head:
+        width = max(line.count(separator) for line in _unquoted(head).split("\n")) + 1
+        try:
+            cells = _parse(data, separator, width, path.name)
+        except pl.exceptions.PolarsError:
+            cells = None
+    if (
+        cells is None
+    ):  # padding, a quote inside a cell or an overlong row, none of which the fast parser takes
+        data, width = _rewritten(data, separator, path.name)
+        cells = _parse(data, separator, width, path.name)
+    return Grid(cells, Habits(separator), partial(_count_cells, data, separator))
+
+
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """UTF-8 with no byte-order mark, no NUL padding, and a line feed at the end of each line."""
+    if not data.isascii():
+        from bs4.dammit import UnicodeDammit
+
+        decoded = UnicodeDammit(data, user_encodings=["utf-8", encoding or "windows-1252"])
+        data = (decoded.unicode_markup or "").encode()
+    if b"\0" in data:
+        data = data.replace(b"\0", b"")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
+
+
+def _separator(head: str, given: str | None) -> str:
+    given = SEPARATOR_NAMES.get(given or "", given)
+    if given and given in head:
+        return given
+    from clevercsv import Detector
+
+    lines = [line.strip(" ") for line in head.split("\n") if line.strip()][:SAMPLE_LINES]
+    sample = "\n".join(line[: SAMPLE_CHARACTERS // 2] for line in lines)[:SAMPLE_CHARACTERS]
+    dialect = Detector().detect(sample, delimiters=SEPARATORS)
+    return (dialect and dialect.delimiter) or ","
+
+
+def _unquoted(text: str) -> str:
+    return re.sub(r'"[^"]*(?:"|$)', "", text)
+
+
+def _parse(data: bytes, separator: str, width: int, source: str) -> pl.DataFrame:
+    """Every cell as text. Casting a column later costs hardly more than parsing it as numbers here."""
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
+    schema = {str(position): pl.String for position in range(width)}
+    return pl.read_csv(data, has_header=False, separator=separator, schema=schema, missing_columns="insert")
+
+
+def _rewritten(data: bytes, separator: str, source: str) -> tuple[bytes, int]:
+    """The same rows in strict CSV, and the length of the longest."""
+    text = (
+        re.sub(rf'" +(?=[{re.escape(separator)}\n])', '"', data.decode())
+        if separator != " "
+        else data.decode()
+    )
+    lines = (line.strip(" \t\n") + "\n" if separator == " " else line for line in io.StringIO(text))
+    strict = io.StringIO()
+    writer = csv.writer(strict, delimiter=separator, lineterminator="\n")
+    count, width = 0, 1
+    try:
+        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True):
+            writer.writerow(row)
+            count, width = count + 1, max(width, len(row))
+    except csv.Error as error:
+        raise InputError(f"{source}, row {count + 1}: a quotation mark is out of place ({error}).") from None
+    return strict.getvalue().encode(), width
+
+
+def _count_cells(data: bytes, separator: str, rows: np.ndarray) -> list[int]:
+    """How many cells each of these rows has. The parser pads a short row without a word."""
+    raw = np.frombuffer(data, np.uint8)
+    ends = np.flatnonzero(raw == ord("\n"))
+    if b'"' in data:
+        ends = ends[np.searchsorted(np.flatnonzero(raw == ord('"')), ends) % 2 == 0]
+    bounds = np.concatenate([[-1], ends, [len(data)]])
+    spans = zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)
+    return [_unquoted(data[start + 1 : end].decode()).count(separator) + 1 for start, end in spans]
