@@ -4,6 +4,7 @@ import argparse
 import gc
 import os
 import re
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -76,6 +77,7 @@ def launch(main: Callable[[], int]) -> NoReturn:
     # Importing torch makes a million objects that live for ever. Searching them for garbage, over and
     # over and again at exit, takes longer than a small fit.
     gc.set_threshold(1_000_000)
+    signal.signal(signal.SIGTERM, _terminate)
     status = main()
     gc.freeze()
     try:
@@ -96,6 +98,12 @@ def say(text: str) -> None:
 def printable(text: str) -> str:
     """Text from users' files must not steer the terminal."""
     return _CONTROL_CHARACTERS.sub("?", text)
+
+
+def _terminate(*_signal_and_frame: object) -> NoReturn:
+    """End as after Ctrl-C, so that a run saves its checkpoint and a half-written file is removed."""
+    torchrun = " torchrun sends it when another process has ended." if "WORLD_SIZE" in os.environ else ""
+    raise KeyboardInterrupt(f"This process got SIGTERM.{torchrun}")
 
 
 def _fail(status: int, message: str) -> int:

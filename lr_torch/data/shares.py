@@ -2,18 +2,17 @@
 
 from dataclasses import replace
 
-from torch.distributed import ProcessGroup
-
 from lr_torch.data.dataset import Examples
+from lr_torch.processes import Group
 
 
-def share(rows: int, group: ProcessGroup | None) -> slice:
+def share(rows: int, group: Group) -> slice:
     """This process's rows. Shares differ by at most one row, none is padded, and some may be empty."""
     rank, size = (0, 1) if group is None else (group.rank(), group.size())
     return slice(rows * rank // size, rows * (rank + 1) // size)
 
 
-def share_of(examples: Examples, group: ProcessGroup) -> Examples:
+def share_of(examples: Examples, group: Group) -> Examples:
     mine = share(len(examples.x), group)
     return replace(
         examples,

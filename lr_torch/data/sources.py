@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,11 +16,20 @@ from lr_torch.data.options import DataOptions, Source
 from lr_torch.errors import InputError, suggestion
 
 if TYPE_CHECKING:
-    from torch.distributed import ProcessGroup
+    from lr_torch.processes import Group
 
 MNIST_FAMILY = ("mnist", "fashion_mnist")
 BUILT_IN = (*MNIST_FAMILY, "points")  # the sources that need no path
 
+_FILES = ("table", "images", "arrays", "libsvm")
+_SOURCES_BY_KEY = {  # every other key is for tables
+    **dict.fromkeys(("source", "classes", "positive"), (*BUILT_IN, *_FILES)),
+    **dict.fromkeys(("path", "test_path"), _FILES),
+    **dict.fromkeys(("rows", "dimensions", "gap"), ("points",)),
+    **dict.fromkeys(("image_size", "colour"), ("images",)),
+    "test_fraction": ("points", *_FILES),
+    "root": MNIST_FAMILY,
+}
 _PREPARATIONS = {
     "table": ("table", "TablePreparation"),
     "pictures": ("pictures", "PicturePreparation"),
@@ -29,22 +41,24 @@ _LIBSVM_LINE = re.compile(rb"^\s*[-+.\deE]+([ \t]+qid:\d+)?([ \t]+\d+:[-+.\deE]+
 
 
 def with_source(options: DataOptions) -> DataOptions:
-    """The options with `source` filled in, from `path` if it was left out."""
-    if options.source in BUILT_IN:
-        for key in ("path", "test_path"):
-            if getattr(options, key) is not None:
-                raise InputError(f"data.{key} must be left out with data.source: {options.source}.")
-        return options
+    """The options with `source` filled in. A key that the source would ignore is refused."""
+    source = options.source if options.source in BUILT_IN else _source_of(options)
+    for key, default in asdict(DataOptions()).items():
+        if getattr(options, key) != default and source not in _SOURCES_BY_KEY.get(key, ("table",)):
+            raise InputError(f"data.{key} has no meaning for the source {source}. Leave it out.")
+    return replace(options, source=source)
+
+
+def _source_of(options: DataOptions) -> Source:
     if options.path is None:
         raise InputError(f"data.path is missing. Only {', '.join(BUILT_IN)} need none, as data.source.")
     for key in ("path", "test_path"):
         if (name := getattr(options, key)) is not None and not (path := Path(name)).exists():
             near = suggestion(path.name, (other.name for other in path.parent.glob("*")))
             raise InputError(f"data.{key}: there is no file or folder {path}.{near}")
-    return replace(options, source=options.source or _source_of(Path(options.path), options))
-
-
-def _source_of(path: Path, options: DataOptions) -> Source:
+    if options.source is not None:
+        return options.source
+    path = Path(options.path)
     if path.is_dir():
         return "arrays" if any((path / name).exists() for name in ("x.npy", "y.npy")) else "images"
     if path.suffix == ".npy":
@@ -57,23 +71,30 @@ def _source_of(path: Path, options: DataOptions) -> Source:
     return "libsvm" if any(map(_LIBSVM_LINE.match, lines[:100])) else "table"
 
 
-def load(
-    options: DataOptions, seed: int, *, unpenalised: bool = False, group: ProcessGroup | None = None
-) -> Dataset:
-    """This process's share of the data. `options` have been through `with_source`."""
+def start_loading(options: DataOptions, seed: int, unpenalised: bool) -> Callable[[Group], Dataset]:
+    """Gives the function that returns this process's share. `options` have been through `with_source`.
+
+    A table needs no torch until it is parsed, so a thread reads it while the caller imports torch.
+    """
     name = "mnist" if options.source in MNIST_FAMILY else options.source
     module = import_module(f"lr_torch.data.{name}")
-    dataset: Dataset
     if name == "arrays":  # the one source that reads only its share
-        dataset = module.load(options, seed, group)
-        return dataset
-    dataset = module.load(options, seed, unpenalised) if name == "table" else module.load(options, seed)
-    if group is None:
-        return dataset
+        return partial(module.load, options, seed)
+    whole = partial(module.load, options, seed)
+    if name == "table":
+        return partial(_share, ThreadPoolExecutor(1).submit(whole, unpenalised).result)
+    return partial(_share, whole)
+
+
+def _share(whole: Callable[[], Dataset], group: Group) -> Dataset:
     from lr_torch.data.shares import share_of
 
-    test = dataset.test and share_of(dataset.test, group)
-    return replace(dataset, train=share_of(dataset.train, group), test=test)
+    dataset = whole()
+    if group is None:
+        return dataset
+    return replace(
+        dataset, train=share_of(dataset.train, group), test=dataset.test and share_of(dataset.test, group)
+    )
 
 
 def describe(preparation: Preparation) -> dict[str, Any]:

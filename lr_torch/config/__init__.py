@@ -1,0 +1,1 @@
+"""The settings of a run, from a YAML file and flags. Imports no torch."""

@@ -1,0 +1,62 @@
+"""What a run shows in TensorBoard."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from torch import Tensor
+from torch.utils.tensorboard import summary
+
+from lr_torch.config.settings import Config, to_yaml
+from lr_torch.metrics import Assessment
+from lr_torch.ranking import GRID
+from lr_torch.report.events import EventFile
+from lr_torch.report.figures.drawing import Step
+
+MAX_BATCH_POINTS = 1000  # in one epoch; TensorBoard shows 1,000 points of a curve
+MAX_CURVES = 10
+
+
+def log_settings(events: EventFile, config: Config, name: str) -> None:
+    # Indented, the text is a code block, and nothing in it is taken for Markdown.
+    events.add(summary.text("config", textwrap.indent(to_yaml(config), "    ")), 0)
+    settings = {"source": config.data.source, **asdict(config.fit), "seed": config.seed}
+    shown = {key: str(value) if isinstance(value, list) else value for key, value in settings.items()}
+    # Into this run's own file: `SummaryWriter.add_hparams` would make a second run.
+    events.add(hparams_pb({key: value for key, value in shown.items() if value is not None}, name), 0)
+
+
+def log_scalars(events: EventFile, values: Mapping[str, float | None], step: int) -> None:
+    for tag, value in values.items():
+        if value is not None:
+            events.add(summary.Summary(value=[{"tag": tag, "simple_value": value}]), step)
+
+
+def log_batch_losses(events: EventFile, losses: Tensor, batches_before: int) -> None:
+    """A point for each batch, or in a very long epoch for the mean of each stretch of batches."""
+    stretches = np.array_split(losses.double().cpu().numpy(), min(len(losses), MAX_BATCH_POINTS))
+    for stretch in stretches:
+        batches_before += len(stretch)
+        log_scalars(events, {"loss/batch": stretch.sum() / len(stretch)}, batches_before)
+
+
+def log_step(events: EventFile, step: Step, pictures: Mapping[str, NDArray]) -> None:
+    log_scalars(events, {f"loss/{name}": loss for name, loss in step.loss.items()}, step.step)
+    log_scalars(events, {f"error/{name}": 100 * error for name, error in step.error.items()}, step.step)
+    for tag, picture in pictures.items():
+        events.add(summary.image(tag, picture, dataformats="HWC"), step.step)
+
+
+def log_curves(events: EventFile, assessment: Assessment, classes: Sequence[str], step: int) -> None:
+    for index, curve in list(assessment.curves.items())[:MAX_CURVES]:
+        tag = f"precision_recall/{classes[index]}"
+        events.add(summary.pr_curve_raw(tag, *curve.precision_recall(), num_thresholds=GRID), step)
+
+
+def log_final_scores(events: EventFile, scores: Mapping[str, Mapping[str, Any]], step: int) -> None:
+    keys = ("loss", "accuracy", "auc")
+    log_scalars(events, {f"final/{name}_{key}": scores[name][key] for name in scores for key in keys}, step)
