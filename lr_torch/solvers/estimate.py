@@ -1,0 +1,5 @@
+"""What a fit without a penalty knows beyond its weights."""
+
+
+class Estimate:
+    pass
