@@ -1,6 +1,5 @@
 """Model files and checkpoints: safetensors with JSON metadata. They hold no pickle."""
 
-import json
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -8,15 +7,14 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from torch import Tensor
 
 from lr_torch.atomic import write_atomically
 from lr_torch.errors import InputError
+from lr_torch.file_format import header, model_file, opened
 from lr_torch.model import LogisticRegression
 
-FORMAT_VERSION = 1
-MODEL_FILE = "model.safetensors"  # in a run's folder
 _WEIGHT_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 
 
@@ -33,12 +31,8 @@ def load(path: str | PathLike[str]) -> LogisticRegression:
 
 
 def load_with_metadata(path: str | PathLike[str]) -> tuple[LogisticRegression, dict[str, Any]]:
-    """The model and what was saved beside it. A run saves `classes`, `preparation` and `uncertainty`."""
-    file = Path(path)
-    if file.is_dir():
-        file /= MODEL_FILE
-        if not file.exists():
-            raise InputError(f"{path} holds no {MODEL_FILE}: it is not the folder of a finished run.")
+    """The model and what was saved beside it."""
+    file = model_file(path)
     tensors, metadata = read_tensors(file, "model")
     if not _is_linear_layer(tensors) or metadata.get("output") not in ("probabilities", "logits"):
         raise InputError(f"{file} is damaged: it does not describe one linear layer with finite weights.")
@@ -53,37 +47,19 @@ def load_with_metadata(path: str | PathLike[str]) -> tuple[LogisticRegression, d
 
 def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], metadata: Mapping[str, Any]) -> None:
     """Write a file of this `kind`, model or checkpoint."""
-    header = {key: json.dumps(value) for key, value in metadata.items()}
-    header |= {"format": f"lr_torch.{kind}", "format_version": str(FORMAT_VERSION)}
     # Copies, because safetensors refuses tensors that share memory.
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     try:
-        write_atomically(path, safetensors.torch.save(copies, header))
+        write_atomically(path, safetensors.torch.save(copies, header(kind, metadata)))
     except SafetensorError as error:
         raise InputError(f"{path} cannot be written: {error}") from error
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and metadata that `write_tensors` wrote."""
-    if not path.is_file():
-        raise InputError(f"There is no {kind} at {path}.")
-    try:
-        with safe_open(path, framework="pt") as file:
-            header = dict(file.metadata() or {})
-            if header.pop("format", None) != f"lr_torch.{kind}":
-                raise InputError(f"{path} is a safetensors file, but not an lr_torch {kind}.")
-            if (version := int(header.get("format_version", ""))) > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format {version}, which is newer than this lr_torch reads "
-                    f"({FORMAT_VERSION}). Upgrade lr_torch."
-                )
-            # Copies, so that the tensors outlive any change to the mapped file.
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
-        return tensors, {key: json.loads(value) for key, value in header.items()}
-    except InputError:
-        raise
-    except (SafetensorError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is cut short, damaged or not an lr_torch {kind} ({error}).") from error
+    with opened(path, kind, "pt") as (file, metadata):
+        # Copies, so that the tensors outlive any change to the mapped file.
+        return {name: file.get_tensor(name).clone() for name in file.keys()}, metadata  # noqa: SIM118
 
 
 def _is_linear_layer(tensors: Mapping[str, Tensor]) -> bool:

@@ -122,7 +122,7 @@ def _start(folder: Path, dataset: Dataset, rows: Rows) -> Checkpoint:
 
 
 def _is_scored(step: int, options: FitOptions, multiplications: int) -> bool:
-    """Scoring costs half an iteration of the exact solver, so a long or large fit is scored ever less often."""
+    """Scoring costs half an iteration of the exact solver, so a long or large fit is scored ever less."""
     if options.solver == "sgd" or (multiplications <= SMALL_PASS and step <= SMALL_FIT_STEPS):
         return True
     return step == 0 or step.bit_count() == 1

@@ -14,6 +14,7 @@ from lr_torch.data.options import DataOptions
 from lr_torch.data.sources import BUILT_IN, MNIST_FAMILY, with_source
 from lr_torch.errors import InputError, suggestion
 from lr_torch.options import FitOptions
+from lr_torch.summary_options import SummaryOptions
 
 PATH_KEYS = ("data.root", "data.path", "data.test_path", "run_dir")
 
@@ -30,6 +31,7 @@ class Config:
 
     data: DataOptions = field(default_factory=DataOptions)
     fit: FitOptions = field(default_factory=FitOptions)
+    summary: SummaryOptions = field(default_factory=SummaryOptions)
     device: str = "auto"
     seed: int = 0
     run_dir: str | None = None

@@ -1,4 +1,4 @@
-"""From an array of labels to class indices, a piece at a time, because the array may be larger than memory."""
+"""From an array of labels to class indices, a piece at a time, as it may be larger than memory."""
 
 from dataclasses import replace
 

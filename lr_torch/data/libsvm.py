@@ -80,8 +80,8 @@ def _parse(path: Path) -> tuple[csr_array, NDArray]:
             if (piece := _parse_lines(lines)) is None:
                 bad = _first_bad_line(lines)
                 raise InputError(
-                    f"{path}, line {lines_before + bad + 1} is not `LABEL INDEX:VALUE ...` with finite numbers "
-                    f"and indices up to {MAX_INDEX:,}: {lines[bad][:80].decode(errors='replace')!r}"
+                    f"{path}, line {lines_before + bad + 1} is not `LABEL INDEX:VALUE ...` with finite "
+                    f"numbers and indices to {MAX_INDEX:,}: {lines[bad][:80].decode(errors='replace')!r}"
                 )
             pieces.append(piece)
             lines_before += len(lines)

@@ -68,7 +68,8 @@ def _fetch(archive: Path, md5: str, mirrors: list[str]) -> None:
     file = archive.with_suffix("")
     raise InputError(
         f"{file} is {'damaged' if file.exists() else 'missing'}, and could not be downloaded:\n"
-        f"{''.join(failures)}Put the four .gz files in {archive.parent}, or set data.root to a folder that has them."
+        f"{''.join(failures)}Put the four .gz files in {archive.parent}, "
+        "or set data.root to a folder that has them."
     )
 
 

@@ -26,7 +26,8 @@ def data_line(sets: Mapping[str, Rows], classes: Classes) -> str:
     tested = f"{sets['test'].count:,}" if "test" in sets else "no"
     names = listed(classes.names) + (" (positive)" if len(classes) == 2 else "")
     where = str(train.device) + ("" if train.group is None else f", in {train.group.size()} processes")
-    return f"{train.count:,} training and {tested} test rows, {train.width:,} features, classes {names}. On {where}."
+    rows = f"{train.count:,} training and {tested} test rows"
+    return f"{rows}, {train.width:,} features, classes {names}. On {where}."
 
 
 def solver_line(options: FitOptions, l2: float) -> str:
@@ -68,11 +69,12 @@ def closing_summary(metrics: Mapping[str, Any], folder: Path) -> str:
             auc = "-" if scores["auc"] is None else f"{scores['auc']:.4f}"
             shares = f"{scores['accuracy']:9.2%} {scores['baseline_accuracy']:9.2%}"
             lines.append(f"{name:5} {scores['rows']:11,} {scores['loss']:10.4g} {shares} {auc:>7}")
+    gradient_error = metrics["gradient_check"]["max_relative_error"]
     return "\n".join(
         [
             *lines,
             "The baseline is the accuracy of always guessing the commonest class.",
-            f"Gradient check: autograd and the closed form agree to {metrics['gradient_check']['max_relative_error']:.1e}.",
+            f"Gradient check: autograd and the closed form agree to {gradient_error:.1e}.",
             f"Run: {shown(folder)}",
             f"Watch: {watch_command(folder)}",
         ]

@@ -9,6 +9,7 @@ from lr_torch.atomic import write_atomically
 from lr_torch.cli import printable
 from lr_torch.data.dataset import Dataset
 from lr_torch.data.sources import describe
+from lr_torch.file_format import MODEL_FILE
 from lr_torch.fitting import FitResult
 from lr_torch.metrics import Assessment
 from lr_torch.model import LogisticRegression
@@ -16,7 +17,7 @@ from lr_torch.report import console
 from lr_torch.report.figures.drawing import Drawing
 from lr_torch.report.folder import CHECKPOINT_FILE, FIGURES_FOLDER, METRICS_FILE
 from lr_torch.report.painter import Paint
-from lr_torch.storage import MODEL_FILE, save
+from lr_torch.storage import save
 
 
 def metrics(
@@ -43,8 +44,9 @@ def write(
     drawings: Sequence[Drawing],
     paint: Paint,
 ) -> None:
-    """The metrics go last, because they mark the run as finished. Until then `--resume` writes it all again."""
+    """The metrics go last: they mark the run as finished. Until then `--resume` writes it all again."""
     metadata = {"classes": dataset.classes.to_json(), "preparation": describe(dataset.preparation)}
+    metadata["converged"] = metrics.get("converged")
     save(model, folder / MODEL_FILE, metadata)
     paint(drawings, folder / FIGURES_FOLDER)
     write_atomically(folder / METRICS_FILE, json.dumps(metrics, indent=2) + "\n")
