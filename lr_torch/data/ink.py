@@ -14,20 +14,19 @@ _FAINT = 0.25  # of the strongest ink; anything weaker at a photo's edge is the 
 
 def light_on_dark(grey: NDArray) -> tuple[NDArray, bool]:
     """(h, w) uint8 -> the same with a dark background, and whether it had to be inverted."""
-    # The darker quarter of the border decides, because a light garment may cover half of it.
-    paper = np.percentile(_border(grey), 25)
+    paper = _background(grey)
     inverted = bool(paper - grey.min() > grey.max() - paper)
     return (255 - grey if inverted else grey), inverted
 
 
 def has_black_background(grey: NDArray) -> bool:
-    return bool(np.percentile(_border(grey), 25) < 16)
+    return _background(grey) < 16
 
 
 def framed(grey: NDArray, size: tuple[int, int], subject_side: int) -> NDArray:
     """Cut out a light subject, fit it to `subject_side`, and put its centre of mass mid-frame."""
     frame = np.zeros(size, np.uint8)
-    ink = (grey - np.median(_border(grey))).clip(0)
+    ink = (grey - _background(grey)).clip(0)
     if not ink.any():
         return frame
     if not has_black_background(grey):
@@ -41,8 +40,8 @@ def framed(grey: NDArray, size: tuple[int, int], subject_side: int) -> NDArray:
     return frame
 
 
-def _border(grey: NDArray) -> NDArray:
-    return np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+def _background(grey: NDArray) -> float:
+    return float(np.median(np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])))
 
 
 def _offset(mass: NDArray, side: int) -> int:

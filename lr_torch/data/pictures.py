@@ -17,6 +17,7 @@ from torch import Tensor
 from lr_torch.data import ink
 from lr_torch.data.dataset import Examples
 from lr_torch.data.labels import LEFT_OUT, Classes, listed
+from lr_torch.data.options import MAX_IMAGE_SIZE
 from lr_torch.data.pixels import SUFFIXES, decode, opaque
 from lr_torch.errors import InputError
 
@@ -96,8 +97,10 @@ class PicturePreparation:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        channels, height, width = saved["shape"]
-        return cls((channels, height, width), saved["light_on_dark"], saved["subject_side"])
+        channels, height, width, side = map(int, (*saved["shape"], saved["subject_side"]))
+        if channels not in (1, 3) or not 0 < min(height, width, side) <= max(height, width) <= MAX_IMAGE_SIZE:
+            raise ValueError(f"no picture has the shape {saved['shape']}")
+        return cls((channels, height, width), bool(saved["light_on_dark"]), side)
 
     def _features(self, pictures: Sequence[Picture]) -> tuple[Tensor, list[str]]:
         pixels = np.empty((len(pictures), *self.shape), np.uint8)

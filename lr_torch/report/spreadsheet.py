@@ -22,17 +22,21 @@ def write_csv(path: Path | None, blocks: Iterable[Mapping[str, Any]]) -> None:
     """
     with _destination(path) as file:
         for position, columns in enumerate(blocks):
-            frame = pl.DataFrame(dict(columns), strict=False)
-            text = io.BytesIO()  # Python then does the writing, so a full disk is an ordinary OSError
             if position == 0:
-                headers = as_text(pl.Series(frame.columns))
-                pl.DataFrame([headers.to_list()], orient="row").write_csv(text, include_header=False)
-            frame = frame.with_columns(as_text(column) for column in frame if column.dtype == pl.String)
-            frame.write_csv(text, include_header=False)
-            file.write(text.getbuffer())
+                file.write(_lines([header] for header in columns))
+            file.write(_lines(columns.values()))
 
 
-def as_text(cells: pl.Series) -> pl.Series:
+def _lines(columns: Iterable[Any]) -> memoryview:
+    # Columns are named by position, because polars takes a name such as ^a.*$ for a pattern.
+    frame = pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}, strict=False)
+    frame = frame.with_columns(_as_text(cells) for cells in frame if cells.dtype == pl.String)
+    text = io.BytesIO()  # Python then does the writing, so that a full disk is an ordinary OSError
+    frame.write_csv(text, include_header=False)
+    return text.getbuffer()
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before each cell that a spreadsheet would take for a formula. -1 is not one."""
     risky = cells.str.contains(_FORMULA).fill_null(False)
     if not risky.any():
@@ -48,5 +52,6 @@ def _destination(path: Path | None) -> Iterator[BinaryIO]:
         with path.open("wb") as file:
             yield file
     else:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path.resolve()) as file:
             yield file

@@ -48,7 +48,7 @@ def panel(figure: Figure, left: float, bottom: float, width: float, height: floa
 def plain_log_ticks(axis: Axis) -> None:
     """Label a logarithmic axis 0.001, 0.01 and so on. The default labels need mathtext, which is slow."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5), numticks=9))
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5), numticks=7))
     axis.set_major_formatter(StrMethodFormatter("{x:g}"))
     axis.set_minor_locator(NullLocator())
 

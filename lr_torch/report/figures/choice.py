@@ -1,13 +1,14 @@
 """Which figures a run gets, and the small arrays that each is drawn from. Imports no matplotlib."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lr_torch.data.dataset import Dataset, Examples
+from lr_torch.data.dataset import Dataset, Examples, Preparation
+from lr_torch.data.feature_terms import outcome, terms_at
 from lr_torch.features import all_logits, dense
 from lr_torch.metrics import Assessment, decide
 from lr_torch.model import LogisticRegression
@@ -15,7 +16,7 @@ from lr_torch.objective import losses
 from lr_torch.report.figures import low_dimensions, raster
 from lr_torch.report.figures.drawing import Drawing, Step
 from lr_torch.report.figures.low_dimensions import as_array, traced_weights
-from lr_torch.report.figures.palette import MOST_BARS, amount, largest, short
+from lr_torch.report.figures.palette import amount, largest, short
 from lr_torch.report.figures.plane import boundary_image
 from lr_torch.terms import Term
 
@@ -58,7 +59,8 @@ def run_drawings(
         data = {"weight": weight[: raster.MOST_TILES], "shape": shape, "names": names}
         drawings.append(Drawing("filter.png", "pictures.filters", data))
         return drawings + _mistakes(dataset.test or dataset.train, model, shape, names)
-    drawings.append(_coefficients(weight, getattr(dataset.preparation, "terms", None), names))
+    if not result.separating:  # or some have no finite estimate
+        drawings += _coefficients(weight, dataset.preparation, names, result.redundant)
     return drawings + low_dimensions.drawings(dataset, model, steps, result, step_name)
 
 
@@ -94,37 +96,33 @@ def _mistakes(
     return [Drawing("worst_mistakes.png", "pictures.mistakes", data)]
 
 
-def _coefficients(weight: NDArray, terms: Sequence[Term] | None, names: Sequence[str]) -> Drawing:
+def _coefficients(
+    weight: NDArray, preparation: Preparation, names: Sequence[str], redundant: Sequence[int]
+) -> list[Drawing]:
     """Against the reference level and the first class, as in coefficients.csv.
 
     Numbers count per standard deviation, which each label states, so that the bars can be compared.
     """
     effects = (weight if len(weight) == 1 else weight[1:] - weight[0]).T.copy()
-    shown = np.arange(len(effects))
-    if terms:
-        reference = {term.column: effects[j].copy() for j, term in enumerate(terms) if term.is_reference}
-        for j, term in enumerate(terms):
-            effects[j] -= reference.get(term.column, 0) if term.is_level else 0
-        shown = shown[[not term.is_reference for term in terms]]
+    terms = getattr(preparation, "terms", ())
+    references = {term.column: j for j, term in enumerate(terms) if term.is_reference}
+    levels = [j for j, term in enumerate(terms) if term.is_level]
+    effects[levels] -= effects[[references[terms[j].column] for j in levels]]
+    listed = np.delete(np.arange(len(effects)), [*references.values(), *redundant])
+    if len(listed) == 0:
+        return []
+    shown = listed[largest(np.abs(effects[listed]).max(1))]
     title = (
         "Coefficients"
-        if len(shown) <= MOST_BARS
-        else f"The {MOST_BARS} largest of {len(shown):,} coefficients"
+        if len(shown) == len(listed)
+        else f"The {len(shown)} largest of {len(listed):,} coefficients"
     )
-    shown = shown[largest(np.abs(effects[shown]).max(1))]
-    labels = [_label(terms[j]) if terms else f"x{j + 1}" for j in shown]
-    data = {"labels": labels, "title": title}
+    data: dict[str, Any] = {"labels": [_label(term) for term in terms_at(preparation, shown)], "title": title}
     if len(names) == 2:
-        meaning = f"change in the log-odds of {short(names[1])}"
-        return Drawing(
-            "coefficients.png", "bars.coefficients", {**data, "values": effects[shown, 0], "meaning": meaning}
-        )
-    meaning = f"change in each class's log-odds against {short(names[0], 16)}"
-    return Drawing(
-        "coefficients.png",
-        "bars.class_coefficients",
-        {**data, "values": effects[shown], "names": names[1:], "meaning": meaning},
-    )
+        data["meaning"] = f"change in the log-odds of {short(outcome(preparation, names[1]), 40)}"
+        return [Drawing("coefficients.png", "bars.coefficients", {**data, "values": effects[shown, 0]})]
+    data |= {"names": names[1:], "meaning": f"change in each class's log-odds against {short(names[0], 16)}"}
+    return [Drawing("coefficients.png", "bars.class_coefficients", {**data, "values": effects[shown]})]
 
 
 def _label(term: Term) -> str:

@@ -33,9 +33,10 @@ def boundary(points: Points, weights: Weights, steps: Sequence[Step], step_name:
         if logits.min() < 0 < logits.max():
             line: dict[str, Any] = {"linewidths": 0.6} if position else {"linestyles": "dashed"}
             axes.contour([left, right], [bottom, top], logits, [0], colors=GREY, **line)
+            if position == 0:
+                axes.plot([], [], "--", color=GREY, label=" at the start")
     if earlier:
-        axes.plot([], [], "--", color=GREY, label=" at the start")
-        axes.plot([], [], color=GREY, linewidth=0.6, label=f" later {step_name}s")
+        axes.plot([], [], color=GREY, linewidth=0.6, label=f" earlier {step_name}s")
     axes.plot([], [], color="black", label=" at the end")
     axes.set(xlabel=short(points.terms[0].name, 40), ylabel=short(points.terms[1].name, 40))
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
@@ -61,7 +62,7 @@ def s_curve(points: Points, weights: Weights) -> bytes:
     axes.scatter(points.in_user_units(points.x)[:, 0], heights, 18, dots, alpha=0.4, linewidths=0)
     if len(colours) <= MOST_IN_LEGEND:
         keys = [axes.plot([], [], "o", color=colour)[0] for colour in colours]
-        axes.legend(keys, [short(name, 16) for name in points.names], loc="center left")
+        axes.legend(keys, [short(name, 16) for name in points.names], loc=(0.02, 0.56))
     axes.set_ylabel(label)
     return png(figure)
 

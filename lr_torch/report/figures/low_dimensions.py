@@ -8,9 +8,10 @@ import torch
 from numpy.typing import NDArray
 
 from lr_torch.data.dataset import Dataset, Examples
+from lr_torch.data.feature_terms import terms_at
 from lr_torch.features import dense
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import Penalty, losses
+from lr_torch.objective import losses
 from lr_torch.report.figures.drawing import Drawing, Step
 from lr_torch.report.figures.palette import amount, short
 from lr_torch.report.figures.plane import Points
@@ -44,7 +45,7 @@ def points_of(dataset: Dataset) -> Points | None:
     width = dataset.train.x.shape[1]
     if width > 2:
         return None
-    terms = getattr(dataset.preparation, "terms", None) or [Term(name, name) for name in ("x1", "x2")[:width]]
+    terms = terms_at(dataset.preparation, range(width))
     x, y, _ = _sample(dataset.train, MOST_POINTS)
     if any(term.is_level for term in terms) or len(y) == 0 or not np.isfinite(x).all():
         return None
@@ -65,10 +66,10 @@ def drawings(
     if len(weights) > 1:
         return [curve]
     path = np.array([step.weights[0] for step in steps if step.weights] + weights)
-    return [curve, cost_surface(dataset.train, path, Penalty(result.l2, result.l1), points.terms[0])]
+    return [curve, cost_surface(dataset.train, path, result, points.terms[0])]
 
 
-def cost_surface(train: Examples, path: NDArray, penalty: Penalty, term: Term) -> Drawing:
+def cost_surface(train: Examples, path: NDArray, result: "FitResult", term: Term) -> Drawing:
     """J on a grid around the path, which is (steps, 2): w and b."""
     x, y, weight = _sample(train, _MOST_COST_ROWS)
     x = x[:, 0]
@@ -81,7 +82,7 @@ def cost_surface(train: Examples, path: NDArray, penalty: Penalty, term: Term) -
     def cost(w: NDArray, b: NDArray) -> NDArray:
         logits = torch.from_numpy(np.outer(w, x) + b[:, None])
         each = losses(logits.flatten(), torch.from_numpy(y).repeat(len(w))).reshape(logits.shape).numpy()
-        return each @ weight / weight.sum() + [float(penalty(value)) for value in torch.from_numpy(w)]
+        return each @ weight / weight.sum() + result.l2 / 2 * w**2 + result.l1 * abs(w)
 
     reach = np.maximum(1.25 * np.abs(path - path[-1]).max(0), 1)
     w, b = np.linspace(path[-1] - reach, path[-1] + reach, _COST_GRID).T

@@ -68,7 +68,7 @@ def calibration(bins: NDArray, subject: str | None) -> bytes:
     else:
         axes.set(xlabel=f"probability given to {short(subject)}", ylabel=f"share that was {short(subject)}")
     axes.plot([0, 1], [0, 1], ":", color=GREY, label="perfectly calibrated")
-    axes.plot(stated, came_true, color=RED, linewidth=0.8)
+    axes.vlines(stated, stated, came_true, color=RED, linewidth=0.6, alpha=0.4)
     axes.scatter(stated, came_true, 8 + 220 * weight / weight.max(), color=RED, clip_on=False)
-    axes.legend(loc="upper left")
+    axes.legend(loc=(0.02, 0.84))
     return png(figure)

@@ -1,0 +1,47 @@
+"""Write a CSV with one row for each input row or picture, in order.
+
+Its columns are the input's ids or file names, `prediction`, and `p_LABEL` for each class.
+"""
+
+from pathlib import Path
+
+from lr_torch.cli import Arguments, command, launch
+from lr_torch.errors import InputError
+from lr_torch.model_flags import model_and_rows, model_parser, protect_inputs
+from lr_torch.summary_options import SummaryOptions, require_level
+
+
+@command
+def main(argv: Arguments) -> None:
+    parser = model_parser(
+        "predict", __doc__, "a table, a picture, a folder of pictures, arrays or a LIBSVM file"
+    )
+    parser.add_argument(
+        "--output", type=Path, metavar="CSV", help="the file to write (default: standard output)"
+    )
+    parser.add_argument(
+        "--interval",
+        type=float,
+        nargs="?",
+        const=SummaryOptions.level,
+        metavar="LEVEL",
+        help="add a confidence interval to each probability, at the level %(const)s unless one is given. "
+        "Needs a model trained with --fit.l2 0 or --fit.firth true",
+    )
+    flags = parser.parse(argv)
+    if flags.interval is not None:
+        require_level("--interval", flags.interval)
+    if flags.output:
+        protect_inputs(flags, [flags.output])
+        if flags.output.is_dir() or flags.output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy"):
+            raise InputError(f"--output must name a CSV file, such as predictions.csv, not {flags.output}.")
+
+    predictor, examples = model_and_rows(flags)
+    from lr_torch.predictions import prediction_blocks
+    from lr_torch.report.spreadsheet import write_csv
+
+    write_csv(flags.output, prediction_blocks(predictor, examples, flags.threshold, flags.interval))
+
+
+if __name__ == "__main__":
+    launch(main)
