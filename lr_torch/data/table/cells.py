@@ -66,7 +66,7 @@ class Table:
     columns: tuple[pl.Series, ...]
     rows: np.ndarray
     has_header: bool = True
-    habits: Habits = Habits(decimal=".")  # noqa: RUF009 (it is frozen)
+    habits: Habits = Habits(decimal=".")
     missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
@@ -75,6 +75,9 @@ class Table:
             raise InputError(f"{self.source} has more than one column named {name!r}. Rename all but one.")
         values = self.columns[self.names.index(name)]
         return Cells(name, values, self.rows, self.source, self.habits.decimal, self.missing)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=(*self.notes, *notes))
 
     def keep(self, mask: np.ndarray) -> Self:
         if mask.all():
@@ -96,6 +99,10 @@ def is_blank(values: pl.Series) -> np.ndarray:
     return (values.fill_nan(None) if values.dtype.is_float() else values).is_null().to_numpy()
 
 
+def share(mask: pl.Series) -> float:
+    return int(mask.sum()) / max(len(mask), 1)
+
+
 def spread(index: np.ndarray, most: int) -> np.ndarray:
     """At most `most` members of `index`, drawn from all of it and in their order."""
     if len(index) <= most:
@@ -103,5 +110,5 @@ def spread(index: np.ndarray, most: int) -> np.ndarray:
     return index[np.sort(np.random.default_rng(0).choice(len(index), most, replace=False))]
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"

@@ -40,14 +40,17 @@ class NumberColumn:
     date_order: str | None = None
 
     def fitted(self, values: np.ndarray, weight: np.ndarray | None) -> Self:
-        missing = np.isnan(values)
-        known, known_weight = values, weight
-        if missing.any():
-            known, known_weight = values[~missing], None if weight is None else weight[~missing]
-        mean = np.average(known, weights=known_weight)
-        share_known = 1 - np.average(missing, weights=weight)  # a filled cell lies at the mean
-        scale = np.sqrt(np.average(np.square(known - mean), weights=known_weight) * share_known)
-        return replace(self, mean=float(mean), scale=float(scale) or 1.0, flagged=bool(missing.any()))
+        known = ~np.isnan(values)
+        share_known = np.average(known, weights=weight)
+        if not known.all():
+            values, weight = values[known], None if weight is None else weight[known]
+        # Measured from one of the values, a constant column's spread is exactly 0 and not rounding noise.
+        offsets = values - values[0]
+        shift = np.average(offsets, weights=weight)
+        offsets -= shift
+        variance = share_known * np.average(np.square(offsets, out=offsets), weights=weight)  # once filled
+        mean, scale = float(values[0] + shift), float(np.sqrt(variance)) or 1.0
+        return replace(self, mean=mean, scale=scale, flagged=not known.all())
 
     @property
     def terms(self) -> list[Term]:
@@ -78,7 +81,7 @@ class NumberColumn:
         ]
 
     def entries(self, values: np.ndarray, sparse: bool) -> Iterator[Entry]:
-        standard = np.clip((values - self.mean) / self.scale, -FARTHEST, FARTHEST)
+        standard = ((values - self.mean) / self.scale).clip(-FARTHEST, FARTHEST)
         missing = np.flatnonzero(np.isnan(values))
         standard[missing] = 0
         yield slice(None), 0, standard
@@ -137,7 +140,7 @@ class CategoryColumn:
 
     def entries(self, codes: np.ndarray, sparse: bool) -> Iterator[Entry]:
         seen = np.flatnonzero(codes != UNSEEN)
-        yield seen, codes[seen], 1
+        yield seen, codes if len(seen) == len(codes) else codes[seen], 1
         # Spreading each unseen cell over thousands of levels would fill a sparse matrix. No indicator at all
         # is then the plain average: the L2 penalty makes a column's effects sum to zero.
         if len(seen) < len(codes) and not (sparse and len(self.levels) > MAX_SPREAD_LEVELS):

@@ -12,6 +12,7 @@ NOT_A_DATE = "is not a date. Write it as 2024-01-31, or empty it, or name the co
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 FIRST_YEAR = 1950  # of the hundred that two digits stand for
 SECONDS_A_DAY = 86_400
+ISO_LAYOUTS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 
 _DATE = r"""(?x)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
     (?P<a>\d{4}|\d\d?|\p{L}{3,9})(?:st|nd|rd|th)? (?P<mark>[-/.\s年])\s*
@@ -51,13 +52,10 @@ def try_dates(cells: Cells) -> Dates:
 def _readings(cells: Cells, preferred: str | None) -> list[Dates]:
     """The column under each order that people use with its spelling, the fewest stray cells first."""
     text = cells.text()
-    for layout in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"):  # cheap, for clean columns
-        if (
-            text.drop_nulls().head(1).str.contains(r"^\d{4}-").all()
-            and _parsed(text.head(20), layout) is not None
-        ):
-            if (days := _parsed(text, layout)) is not None:
-                return [Dates(days, np.empty(0, int), shaped=len(text))]
+    starts_with_year = text.drop_nulls().head(1).str.contains(r"^\d{4}-").all()
+    for layout in ISO_LAYOUTS if starts_with_year else ():  # the cheap path for clean columns
+        if _parsed(text.head(20), layout) is not None and (days := _parsed(text, layout)) is not None:
+            return [Dates(days, np.empty(0, int), shaped=len(text))]
 
     distinct = text.fill_null("").unique()
     codes = text.fill_null("").cast(pl.Enum(distinct)).to_physical().to_numpy()
@@ -90,11 +88,12 @@ def _parsed(text: pl.Series, layout: str) -> np.ndarray | None:
 
 
 def _completed(words: pl.Series) -> pl.Series:
-    """A month as its first day, and a time with no date as one on day 0."""
+    """A month as its first day, 31jan2024 with spaces, and a time with no date as one on day 0."""
     return (
         words.str.replace(r"^((?:19|20)\d\d)[-/](\d\d)$", "${1}-${2}-01")
         .str.replace(r"^(\d\d)/((?:19|20)\d\d)$", "${2}-${1}-01")
         .str.replace(rf"^((?:{'|'.join(MONTHS)})[a-z]*)[-\s](\d{{4}})$", "1 ${1} ${2}")
+        .str.replace(r"^(\d\d?)([a-z]{3})(\d{4}|\d\d)\b", "${1} ${2} ${3}")
         .str.replace(r"^(\d\d?:\d\d)", "1970-01-01 ${1}")
     )
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from lr_torch.data.labels import label_key, spelling
 from lr_torch.data.table.cells import Cells
+from lr_torch.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,12 @@ class Distinct:
     names: list[str]  # each in its commonest spelling; "" stands for the missing cells
     codes: np.ndarray  # (n,) each cell's position in `names`
 
+    def missing(self) -> np.ndarray:
+        return np.array([not name for name in self.names])[self.codes]
 
-def read_distinct(cells: Cells) -> Distinct:
+
+def read_distinct(cells: Cells, limit: float = np.inf) -> Distinct:
+    """More than `limit` spellings are refused, before they are compared one by one."""
     text = cells.text().fill_null("")
     # A column's first rows mostly hold all of its values, which saves a pass over it.
     spellings = text.head(2_000).unique(maintain_order=True)
@@ -25,6 +30,13 @@ def read_distinct(cells: Cells) -> Distinct:
         coded = text.cast(pl.Enum(spellings))
     codes = coded.to_physical().to_numpy()
 
+    if len(spellings) > limit:
+        raise InputError(
+            f"The column {cells.name!r} has {len(spellings):,} categories, and the limit is {limit:,}. "
+            "Name it in data.drop, or group its values."
+        )
+    if cells.decimal == ",":
+        spellings = spellings.str.replace(r"^(\s*-?\d+),(\d+\s*)$", "${1}.${2}")
     written = spellings.to_list()
     missing = {"", *map(label_key, cells.missing)}
     names: list[str] = []

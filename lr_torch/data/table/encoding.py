@@ -9,7 +9,7 @@ import polars as pl
 
 from lr_torch.data.table.columns import Column, Entry, NumberColumn
 
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 8_000
 SPARSE_FROM_CELLS = 2**22
 SPARSE_FROM_RATIO = 8  # features for each one that is set in a row
 

@@ -40,6 +40,8 @@ def to_table(grid: Grid, source: str, wanted: Sequence[str], header_row: int | N
     unbroken = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
     columns = (grid.cells.slice(int(rows[0]), len(rows)) if unbroken else grid.cells[rows]).get_columns()
     used = [at for at, column in enumerate(columns) if names[at] or not _is_empty(column)]
+    if used and not has_header:  # with no names, an empty column has to keep its place
+        used = list(range(0 if grid.count_cells else used[0], used[-1] + 1))
     if grid.count_cells and used and len(rows):
         names = _checked_names(
             grid, source, names, columns, rows, used[-1], filled[start] if has_header else None
@@ -79,8 +81,7 @@ def find_header(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
         return best, True
     if above:
         return max(above, key=likeness), True
-    counting = top[first_data] == [str(position) for position in range(len(top[first_data]))]  # pandas' names
-    if counting and width > 2:
+    if _is_numbered_header(top[first_data]):
         return first_data, True
     return next(at for at, vote in enumerate(votes) if vote > 0), False
 
@@ -98,6 +99,16 @@ def _votes_for_data(rows: list[Row], body: list[Row]) -> list[int]:
                     (1 if _VALUE.fullmatch(cell) else -1) if numbers else seen[label_key(cell)] > 2
                 )
     return votes
+
+
+def _is_numbered_header(row: Row) -> bool:
+    """Whether these are pandas' default names 0, 1, 2, 3, or words and a run of years."""
+    numbers = [cell for cell in row if _VALUE.fullmatch(cell)]
+    if not all(re.fullmatch(r"[0-9]{1,5}", cell) for cell in numbers) or len(numbers) < 2:
+        return False
+    first = int(numbers[0])
+    counts_up = [int(cell) for cell in numbers] == list(range(first, first + len(numbers)))
+    return counts_up and (len(numbers) > 3 if first == 0 else 1900 < first < 2100 and len(numbers) < len(row))
 
 
 def _is_unique(row: Row, head: list[Row], known: set[str]) -> bool:
@@ -140,11 +151,12 @@ def _checked_names(
         for row, count in zip(rows[blank], grid.count_cells(rows[blank]), strict=True):
             if count <= last:
                 raise InputError(
-                    f"{source}, row {row + 1} has {counted(count, 'cell')}, and the table has {last + 1} columns. "
+                    f"{source}, row {row + 1} has {counted(count, 'cell')}, and others have {last + 1}. "
                     "Complete the row, or delete it if it is a note."
                 )
     if header is not None and not names[last] and grid.count_cells(np.array([header]))[0] <= last:
-        if names[last - 1] and columns[0].n_unique() == len(rows):  # R names no column of row names
+        by_r = grid.habits.separator in (" ", "\t") and columns[0].n_unique() == len(rows)
+        if by_r and names[last - 1]:  # R gives its column of row names no name
             return ["", *names[:-1]]
         raise InputError(f"{source}: the header in row {header + 1} has fewer cells than row {rows[0] + 1}.")
     return names

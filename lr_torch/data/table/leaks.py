@@ -3,18 +3,25 @@
 import numpy as np
 
 from lr_torch.data.table.columns import Column, NumberColumn
+from lr_torch.data.table.learning import Learned
 
 SAMPLE_ROWS = 5_000
 FEWEST_EXPECTED = 8  # disagreements by chance; with fewer, none at all proves nothing
 MOST_LEFT = 0.03  # of those
 
 
-def shuffled_sample(train: np.ndarray) -> np.ndarray:
-    """Shuffled, so that ties in a file that is sorted by class do not look like a pattern."""
-    return np.random.default_rng(0).choice(train, min(len(train), SAMPLE_ROWS), replace=False)
+def leak_notes(learned: list[Learned], y: np.ndarray, train: np.ndarray) -> list[str]:
+    # Shuffled, so that ties in a file that is sorted by class do not look like a pattern.
+    sample = np.random.default_rng(0).choice(train, min(len(train), SAMPLE_ROWS), replace=False)
+    return [
+        f"Warning: the column {one.column.name!r} gives the target away: it tells the class of nearly "
+        "every row. If it is not known before the target is, name it in data.drop."
+        for one in learned
+        if _gives_away(one.column, one.values[sample], y[sample])
+    ]
 
 
-def gives_away(column: Column, values: np.ndarray, y: np.ndarray) -> bool:
+def _gives_away(column: Column, values: np.ndarray, y: np.ndarray) -> bool:
     """Whether rows that are neighbours in this column almost always have the same label."""
     order = np.argsort(values, kind="stable")
     values, y = values[order], y[order]

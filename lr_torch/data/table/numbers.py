@@ -95,7 +95,7 @@ def shown_decimal_marks(table: Table) -> list[str]:
 
 
 def _best_reading(cells: Cells, unit: str) -> tuple[Numbers, Numbers | None]:
-    """The reading with the fewest stray cells, and the other decimal mark's if nothing chooses between them."""
+    """The reading with the fewest stray cells, and the other mark's if nothing chooses between the two."""
     if cells.values.dtype != pl.String:
         numbers, rival = Numbers(cells.values.cast(pl.Float64).to_numpy(), np.empty(0, int), {}), None
     else:
@@ -153,7 +153,8 @@ def _undecorated(words: pl.Series, mark: str) -> pl.Series:
         .str.replace(rf"^([+(-]?)\s*{_CURRENCY}\s*", "${1}")
         .str.replace(rf"\s*(?:{_SIGN})(\)?)$", "${1}")
         .str.strip_chars()
-        .str.replace(r"^\((.*)\)$|^([\d.,]+)-$", "-${1}${2}")  # as accounts show a negative number
+        .str.replace("^-$", "0")  # "$ -" is how accounts show zero
+        .str.replace(r"^\((.*)\)$|^([\d.,]+)-$", "-${1}${2}")  # and these a negative number
     )
     word = pl.first()
     ungrouped = (

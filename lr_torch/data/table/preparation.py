@@ -17,7 +17,7 @@ from lr_torch.data.table.distinct import read_distinct
 from lr_torch.data.table.encoding import encode, in_parallel, is_mostly_zeros
 from lr_torch.data.table.names import is_id_like, match_names
 from lr_torch.data.table.reading import read_table
-from lr_torch.data.table.target import read_labels, read_weights
+from lr_torch.data.table.target import rare_label_rows, read_labels, read_weights
 from lr_torch.data.table.totals import refuse_totals, totals_row
 from lr_torch.errors import InputError, suggestion
 from lr_torch.terms import Term
@@ -34,8 +34,7 @@ class TablePreparation:
     header: tuple[str, ...]  # every column of the training file, in order
     had_header: bool
     habits: Habits
-    missing: tuple[str, ...]  # this and the next three are the `data` options of these names
-    separator: str | None
+    missing: tuple[str, ...]  # this and the next two are the `data` options of these names
     encoding: str | None
     complete_cases: bool
     unpenalised: bool  # features are then dense and float64
@@ -58,9 +57,10 @@ class TablePreparation:
         notes = list(table.notes)
         y = weight = None
         if classes is not None:
-            refuse_totals(table)
             target = table[found[self.target]]
-            y, label_notes = read_labels(target, read_distinct(target), classes, self.complete_cases)
+            labels = read_distinct(target)
+            refuse_totals(table, rare_label_rows(labels))
+            y, label_notes = read_labels(target, labels, classes, self.complete_cases)
             table, y = table.keep(y != LEFT_OUT), y[y != LEFT_OUT]
             weight = read_weights(table[found[self.weight]]) if self.weight in found else None
             notes += label_notes
@@ -112,7 +112,6 @@ class TablePreparation:
         options = replace(
             options,
             missing=[*self.missing, *(options.missing or ())],
-            separator=options.separator or self.separator,
             encoding=options.encoding or self.encoding,
         )
         table = read_table(source, options, self.header, self.habits)
@@ -144,7 +143,8 @@ class TablePreparation:
         """The training file's id columns, and any other unused column with an id's name."""
         known = {found.get(name) for name in self.ids}
         used = {
-            found.get(name) for name in (self.target, self.weight, *(column.name for column in self.columns))
+            found.get(name)
+            for name in (self.target, self.weight or "", *(column.name for column in self.columns))
         }
         return {
             name: table[name].text()
@@ -181,18 +181,10 @@ def _parse(
         values, notes = replace(column, date_order=date_order or column.date_order).values(cells)
         return values, notes, np.flatnonzero(np.isnan(values))
     distinct = read_distinct(cells)
-    blank = complete_cases and "" in distinct.names
-    return *column.coded(distinct), np.flatnonzero(blank and distinct.codes == distinct.names.index(""))
+    return *column.coded(distinct), np.flatnonzero(complete_cases and distinct.missing())
 
 
 def _filled_notes(columns: Sequence[Column], missing: Sequence[np.ndarray]) -> list[str]:
-    counts = {
-        column.name: len(at)
-        for column, at in zip(columns, missing, strict=True)
-        if len(at) and isinstance(column, NumberColumn)
-    }
-    if not counts:
-        return []
-    return [
-        f"Filled {counted(sum(counts.values()), 'missing cell')} with the training mean, in {listed(list(counts))}."
-    ]
+    names = [column.name for column, at in zip(columns, missing, strict=True) if len(at)]
+    cells = counted(sum(map(len, missing)), "missing cell")
+    return [f"Filled {cells} with the training rows' average, in {listed(names)}."] if names else []

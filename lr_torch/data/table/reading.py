@@ -27,7 +27,7 @@ def read_table(
     """Read a table whose header should hold the `wanted` names. `usual` are the training file's habits."""
     usual = usual or Habits()
     if isinstance(source, str | PathLike):
-        table = _read_file(Path(source), options, wanted)
+        table = _read_file(Path(source), options, wanted, usual)
     else:
         table = read_frame(source)
     if not len(table.rows):
@@ -36,13 +36,13 @@ def read_table(
     return replace(table, habits=habits, missing=tuple(map(spelling, options.missing or ())))
 
 
-def _read_file(path: Path, options: DataOptions, wanted: Sequence[str]) -> Table:
+def _read_file(path: Path, options: DataOptions, wanted: Sequence[str], usual: Habits) -> Table:
     if not path.exists() or path.is_dir():
         raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
     if path.suffix.lower() in PARQUET_SUFFIXES:
         return read_parquet(path)
     if path.suffix.lower() not in WORKBOOK_SUFFIXES:
-        return to_table(read_text_file(path, options), path.name, wanted, options.header_row)
+        return to_table(read_text_file(path, options, wanted, usual), path.name, wanted, options.header_row)
     tables = [
         to_table(grid, path.name, wanted, options.header_row) for grid in read_workbook(path, options.sheet)
     ]
@@ -57,7 +57,7 @@ def _choose_sheet(tables: list[Table], wanted: Sequence[str]) -> Table:
     if len(alike) > 1:
         sheets = [str(one.habits.sheet) for one in alike]
         raise InputError(f"{best.source} has such a table on the sheets {listed(sheets)}. Set data.sheet.")
-    return replace(best, notes=(f"Read the sheet {best.habits.sheet!r}. data.sheet overrules.", *best.notes))
+    return best.noting(f"Read the sheet {best.habits.sheet!r}. data.sheet overrules.")
 
 
 def _decimal_mark(table: Table, options: DataOptions, usual: Habits) -> str | None:

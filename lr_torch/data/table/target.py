@@ -11,24 +11,37 @@ from lr_torch.data.table.numbers import MISSING_WORDS, read_numbers, try_numbers
 from lr_torch.errors import InputError
 
 MISSING_LABELS = MISSING_WORDS - {"none", "-", "--"}  # those three are often classes
-MOST_NUMBERED_CLASSES = 20  # more distinct numbers than this are a quantity, unless they count up from 0 or 1
+FEW_CLASSES = 5
+MOST_NUMBERED_CLASSES = 20  # more distinct numbers are a quantity, unless they count up from 0 or 1
+RARE_ROWS = 3
+
+
+def distinct_labels(cells: Cells) -> Distinct:
+    try:
+        return read_distinct(cells, MAX_CLASSES)
+    except InputError:
+        reason = f"more distinct values than the limit of {MAX_CLASSES:,} classes"
+        raise InputError(f"The target {cells.name!r} is not a class: it holds {reason}.") from None
+
+
+def rare_label_rows(distinct: Distinct) -> np.ndarray:
+    """The positions of the rows whose label is missing or hardly repeats."""
+    rare = (np.bincount(distinct.codes) <= RARE_ROWS) | [not name for name in distinct.names]
+    return np.flatnonzero(rare[distinct.codes])
 
 
 def choose_classes(
-    cells: Cells, options: DataOptions, reference: Label | None, declared: bool
-) -> tuple[Classes, Distinct]:
-    """The target's classes, and its cells. A `declared` target is taken as classes whatever it holds."""
-    if cells.values.head(4 * MAX_CLASSES).n_unique() > 2 * MAX_CLASSES:
-        raise _not_classes(cells, f"over {MAX_CLASSES:,} distinct values")
-    distinct = read_distinct(cells)
-    named = {label_key(label) for label in options.classes or ()}
-    labels = [name for name in distinct.names if label_key(name) not in MISSING_LABELS - named]
+    cells: Cells, distinct: Distinct, options: DataOptions, reference: Label | None, declared: bool
+) -> Classes:
+    """The target's classes. A `declared` target is taken as classes whatever it holds."""
+    missing = MISSING_LABELS - {label_key(label) for label in options.classes or ()}
+    labels = [name for name in distinct.names if label_key(name) not in missing]
     if not (declared or options.classes) and (reason := _why_not_classes(cells, labels)):
         raise _not_classes(cells, reason)
     if len(labels) < 2:
         found = f"only one class, {listed(labels)}" if labels else "no labels"
         raise InputError(f"The target {cells.name!r} has {found}. A model needs at least two classes.")
-    return Classes.choose(labels, options.classes, options.positive, reference), distinct
+    return Classes.choose(labels, options.classes, options.positive, reference)
 
 
 def read_labels(
@@ -36,21 +49,24 @@ def read_labels(
 ) -> tuple[np.ndarray, list[str]]:
     """(n,) class indices, `LEFT_OUT` for a row that is not to be used, and what the user should hear."""
     known = {label_key(name) for name in classes.kept or classes.names}
-    indices = np.full(len(distinct.names), LEFT_OUT)
-    unlabelled = np.array([label_key(name) in MISSING_LABELS - known for name in distinct.names])
-    for at in np.flatnonzero(~unlabelled):
-        try:
-            indices[at] = classes.indices([distinct.names[at]])[0]
-        except InputError:
-            first = int((distinct.codes == at).argmax())
-            raise cells.error(first, f"is not one of the model's classes: {listed(classes.names)}.") from None
+    keys = [label_key(name) for name in distinct.names]
+    unlabelled = np.array([key in MISSING_LABELS and key not in known for key in keys])
+    unknown = ~unlabelled & [key not in known for key in keys]
+    if unknown.any() and not (classes.kept or classes.rest):
+        first = int(unknown[distinct.codes].argmax())
+        raise cells.error(first, f"is not one of the model's classes: {listed(classes.names)}.")
+    indices = np.full(len(keys), LEFT_OUT)
+    indices[~unlabelled] = classes.indices(distinct.names[at] for at in np.flatnonzero(~unlabelled))
+
     y, missing = indices[distinct.codes], unlabelled[distinct.codes]
     rows = counted(np.count_nonzero(missing), "row")
     if missing.any() and not skip_missing:
+        first = int(missing.argmax())
+        hint = " If it is a class, list all classes in data.classes." if keys[distinct.codes[first]] else ""
         raise cells.error(
-            int(missing.argmax()),
-            f"is no label. The target is missing in {rows}. Fill them in, or set data.complete_cases to "
-            "leave them out. If this is a class, list all of them in data.classes.",
+            first,
+            f"is no label. The target is missing in {rows}. Fill in or delete such rows, "
+            f"or train with data.complete_cases to leave them out.{hint}",
         )
     notes = [f"Left out {rows} with no label."] if missing.any() else []
     if others := np.count_nonzero((y == LEFT_OUT) & ~missing):
@@ -58,12 +74,12 @@ def read_labels(
     return y, notes
 
 
-def lone_class_notes(cells: Cells, y: np.ndarray, classes: Classes) -> list[str]:
-    """A class of one row is more often a slip than a class."""
-    lone = np.flatnonzero(np.bincount(y) == 1) if len(classes) > 2 else ()
+def lone_class_notes(rows: np.ndarray, y: np.ndarray, classes: Classes) -> list[str]:
+    """A third class with a single row is more often a slip than a class."""
+    lone = np.flatnonzero(np.bincount(y) == 1)[:3] if len(classes) > 2 else ()
     return [
-        f"The class {classes.names[index]!r} has only row {cells.rows[(y == index).argmax()]}. Is it mistyped?"
-        for index in lone[:3]
+        f"Warning: the class {classes.names[index]!r} has only row {rows[y == index][0]}. Is it mistyped?"
+        for index in lone
     ]
 
 
@@ -80,13 +96,15 @@ def _why_not_classes(cells: Cells, labels: list[str]) -> str | None:
     count, rows = len(labels), len(cells.rows)
     if count <= 2:
         return None
+    hardly_repeat = 2 * count > rows
     values = try_numbers(Cells(cells.name, pl.Series(labels), np.arange(count), "", cells.decimal)).values
-    values = values[~np.isnan(values)]
+    values = values[np.isfinite(values)]
     if 2 * len(values) > count:
-        counting = values.min() in (0, 1) and values.max() < 1.1 * count + 1 and rows >= 5 * count
-        if (values % 1).any() or 2 * count > rows or (count > MOST_NUMBERED_CLASSES and not counting):
+        counting = values.min() in (0, 1) and values.max() < 1.1 * count + 1
+        too_many = count > MOST_NUMBERED_CLASSES and not (counting and rows >= 5 * count)
+        if (values % 1).any() or too_many or (hardly_repeat and not counting):
             return f"{count:,} distinct numbers from {values.min():g} to {values.max():g}"
-    return f"{count:,} distinct values in {rows:,} rows" if 2 * count > rows else None
+    return f"{count:,} distinct values in {rows:,} rows" if hardly_repeat and count > FEW_CLASSES else None
 
 
 def _not_classes(cells: Cells, reason: str) -> InputError:

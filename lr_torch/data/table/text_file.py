@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +12,11 @@ import polars as pl
 
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.cells import MAX_COLUMNS, Grid, Habits
+from lr_torch.data.table.names import loose
 from lr_torch.errors import InputError
 
 SEPARATORS = (",", ";", "\t", "|", " ")
+NO_SEPARATOR = "\x1f"
 SEPARATOR_NAMES = {"tab": "\t", "space": " "}
 HEAD_BYTES = 2**20
 SAMPLE_LINES, SAMPLE_CHARACTERS = (
@@ -23,14 +26,16 @@ SAMPLE_LINES, SAMPLE_CHARACTERS = (
 CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
-def read_text_file(path: Path, options: DataOptions) -> Grid:
+def read_text_file(path: Path, options: DataOptions, wanted: Sequence[str], usual: Habits) -> Grid:
     data = _as_utf8(path.read_bytes(), options.encoding)
     if not data or data.isspace():
         raise InputError(f"{path.name} is empty.")
     if len(CONTROL_BYTE.findall(data[:4096])) > len(data[:4096]) / 50:
         raise InputError(f"{path.name} is not a table in text. Save it as CSV, .xlsx or .parquet.")
     head = data[:HEAD_BYTES].decode(errors="ignore")
-    separator = _separator(head, options.separator)
+    separator = SEPARATOR_NAMES.get(options.separator or "", options.separator) or _separator(
+        head, wanted, usual
+    )
     cells = None
     if separator != " " and f'{separator} "' not in head:
         width = max(line.count(separator) for line in _unquoted(head).split("\n")) + 1
@@ -60,16 +65,21 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     return data
 
 
-def _separator(head: str, given: str | None) -> str:
-    given = SEPARATOR_NAMES.get(given or "", given)
-    if given and given in head:
-        return given
+def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
     from clevercsv import Detector
 
     lines = [line.strip(" ") for line in head.split("\n") if line.strip()][:SAMPLE_LINES]
+    if _is_one_column(lines, {loose(name) for name in wanted}):
+        return NO_SEPARATOR
     sample = "\n".join(line[: SAMPLE_CHARACTERS // 2] for line in lines)[:SAMPLE_CHARACTERS]
-    dialect = Detector().detect(sample, delimiters=SEPARATORS)
+    dialect = Detector().detect(sample, delimiters=dict.fromkeys([*SEPARATORS, usual.separator or ","]))
     return (dialect and dialect.delimiter) or ","
+
+
+def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
+    """Whether the first line is a wanted name, and is no title above a header that holds more of them."""
+    below = (cell for line in lines[1:] for cell in re.split(r'[,;|\t"]', line) + line.split())
+    return bool(lines) and loose(lines[0].strip('"')) in wanted and wanted.isdisjoint(map(loose, below))
 
 
 def _unquoted(text: str) -> str:

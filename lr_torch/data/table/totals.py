@@ -1,64 +1,60 @@
-"""A row of totals under the data, which is no example to learn from."""
+"""A row of totals among the data, which is no example to learn from."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from lr_torch.data.table.cells import Cells, Table
+from lr_torch.data.table.cells import Cells, Table, share
 from lr_torch.data.table.numbers import try_numbers
 from lr_torch.errors import InputError
 
 LAST_ROWS = 3
+TAIL_ROWS = 200  # a sum of all rows stands out among these, so most columns are never added up
 FEWEST_SUMMED = 4
-SCREEN_ROWS = 200
 MOST_COLUMNS = 100
 
-_TOTAL = re.compile(
-    r"(grand |sub-?)?(totals?|sum|summe|gesamt|totale|totaal|overall|average|mean|合計|合计|总计|итого)\b.{0,20}",
-    re.IGNORECASE,
-)
+_TOTAL = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|合計|合计|总计|итого)"
+_LAST_ROW_WORD = re.compile(rf"({_TOTAL}|overall|average|mean)\b.{{0,20}}", re.IGNORECASE)
+
+
+def refuse_totals(table: Table, suspects: np.ndarray | None = None) -> None:
+    """`suspects` are the positions of rows higher up that have an odd label, as a subtotal has."""
+    row = totals_row(table)
+    if row is None and suspects is not None and len(suspects):
+        texts = [column.gather(suspects) for column in table.columns[:MOST_COLUMNS]]
+        pattern = rf"(?i)^\s*{_TOTAL}\b|\b{_TOTAL}\s*$"
+        said = [text.cast(pl.String).str.contains(pattern).fill_null(False).to_numpy() for text in texts]
+        gaps = [text.is_null().to_numpy() for text in texts]
+        row = next(iter(table.rows[suspects[np.any(said, axis=0) & np.any(gaps, axis=0)]]), None)
+    if row is not None:
+        raise InputError(f"{table.source}, row {row} is a row of totals, not an example. Delete it.")
 
 
 def totals_row(table: Table) -> int | None:
-    """The user's number of a last row that adds up the others, or says "Total" and has gaps."""
-    count = len(table.rows)
-    columns = [
-        Cells("", values, table.rows, "", table.habits.decimal) for values in table.columns[:MOST_COLUMNS]
-    ]
-    # Cheap evidence first: a sum of many rows is far larger than the rows above it.
-    tail = np.arange(max(count - SCREEN_ROWS, 0), count)
+    """The user's number of one of the last rows, if it adds up the others, or says Total and has gaps."""
+    tail = np.arange(max(len(table.rows) - TAIL_ROWS, 0), len(table.rows))
+    if len(tail) < 2:
+        return None
+    columns = [Cells("", one, table.rows, "", table.habits.decimal) for one in table.columns[:MOST_COLUMNS]]
     texts = [cells.take(tail).text().fill_null("").str.strip_chars() for cells in columns]
-    plausible = [
-        (cells, text)
+    numbers = [
+        (cells, try_numbers(cells.take(tail)).values)
         for cells, text in zip(columns, texts, strict=True)
-        if text.str.contains(r"^\W*\d").mean() > 0.5
-    ]  # type: ignore[operator]
-    numbers = [(cells, try_numbers(replace(cells, values=text)).values) for cells, text in plausible]
-    for back in range(min(LAST_ROWS, count - 1), 0, -1):
-        filled = [(cells, values) for cells, values in numbers if not np.isnan(values[-back])]
-        sums = sum(_adds_up(cells, values, back) for cells, values in filled)
-        says_total = any(_says_total(text, back) for text in texts)
+        if share(text.str.contains(r"^\W*\d")) > 0.5
+    ]
+    for back in range(min(LAST_ROWS, len(tail) - 1), 0, -1):
+        adds_up = [_adds_up(cells, values, back) for cells, values in numbers if np.isfinite(values[-back])]
+        sums = sum(adds_up)
+        says_total = any(_LAST_ROW_WORD.fullmatch(one[-back]) and one.is_unique()[-back] for one in texts)
         has_gaps = any(not text[-back] and (text[:-back] != "").all() for text in texts)
-        if (says_total and (sums or has_gaps)) or (2 * sums > len(filled) and (sums > 1 or has_gaps)):
+        if (says_total and (sums or has_gaps)) or (2 * sums > len(adds_up) and (sums > 1 or has_gaps)):
             return int(table.rows[-back])
     return None
 
 
-def _says_total(text: pl.Series, back: int) -> bool:
-    return bool(_TOTAL.fullmatch(text[-back])) and (text == text[-back]).sum() == 1
-
-
 def _adds_up(cells: Cells, tail: np.ndarray, back: int) -> bool:
-    total, above = tail[-back], tail[:-back][~np.isnan(tail[:-back])]
-    if len(above) < FEWEST_SUMMED or not np.isfinite(total) or abs(total) <= abs(above).max():
-        return False
-    if len(tail) < len(cells.rows) and abs(total) < abs(above.sum()) / 2:
+    total, above = tail[-back], tail[:-back][np.isfinite(tail[:-back])]
+    if len(above) < FEWEST_SUMMED or abs(total) <= max(abs(above).max(), abs(above.sum()) / 2):
         return False
     return bool(np.isclose(np.nansum(try_numbers(cells).values[:-back]), total, rtol=1e-3, atol=0))
-
-
-def refuse_totals(table: Table) -> None:
-    if (row := totals_row(table)) is not None:
-        raise InputError(f"{table.source}, row {row} is a row of totals, not an example. Delete it.")

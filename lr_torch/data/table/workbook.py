@@ -41,7 +41,8 @@ def read_workbook(path: Path, sheet: Label | None) -> list[Grid]:
 
 
 def _grid(book: CalamineWorkbook, name: str) -> Grid:
-    rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     columns = {str(at): [_text(cell) for cell in column] for at, column in enumerate(zip(*rows, strict=True))}
     return Grid(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), Habits(sheet=name))
 

@@ -1,0 +1,168 @@
+"""Next month's file."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from lr_torch.data.options import DataOptions
+from lr_torch.data.table import TablePreparation
+from lr_torch.errors import InputError
+
+TRAINING = """id,TotalSpend,plan,joined,y
+001,10,basic,31/01/1970,no
+002,30,plus,05/01/1970,yes
+003,20,basic,02/02/1970,no
+004,60,basic,13/01/1970,yes
+"""
+
+
+@pytest.fixture
+def dataset(read):
+    return read(TRAINING)
+
+
+def test_it_survives_json(dataset):
+    saved = json.loads(json.dumps(dataset.preparation.to_json()))
+    assert TablePreparation.from_json(saved) == dataset.preparation
+
+
+def test_columns_match_by_name_in_any_order_and_ids_stay_text(dataset, write, in_units):
+    path = write("PLAN,extra,Joined,total spend,ID,order_id\nplus,?,01/02/1970,5,007,=A1\n\nbasic,,,,,\n")
+    examples = dataset.preparation.read(path)
+    found = in_units(dataset, examples)
+    assert found["TotalSpend"] == pytest.approx([5, 30])
+    assert found["plan=plus"].tolist() == [1, 0]
+    assert found["joined"][0] == pytest.approx(31)  # day first, as in training
+    assert {name: cells.to_list() for name, cells in examples.ids.items()} == {
+        "ID": ["007", None],
+        "order_id": ["=A1", None],
+    }
+    assert "Filled 2 missing cells" in examples.notes[0]
+
+
+def test_a_missing_column_is_named(dataset, write):
+    with pytest.raises(InputError, match=r"no column 'TotalSpend'.*Did you mean 'TotalSpent'"):
+        dataset.preparation.read(write("plan,joined,TotalSpent\nplus,1970-01-01,5\n"))
+
+
+def test_an_unseen_category_gets_the_average_effect_and_is_counted(dataset, write):
+    examples = dataset.preparation.read(write("TotalSpend,plan,joined\n" + "1,gold,1970-01-01\n" * 2))
+    np.testing.assert_allclose(examples.x[0, 1:3], dataset.train.x[:, 1:3].mean(0))
+    assert examples.notes == ("'plan': 2 rows with an unseen category ('gold') got the average effect.",)
+
+
+def test_a_stray_word_is_named_even_in_a_single_row(dataset, write):
+    with pytest.raises(InputError, match="row 2, column 'TotalSpend': 'lots'"):
+        dataset.preparation.read(write("TotalSpend,plan,joined\nlots,plus,1970-01-01\n"))
+
+
+def test_a_totals_row_is_predicted_with_a_note_and_not_scored(dataset, write):
+    path = write(TRAINING + "Total,120,,,\n")
+    assert "Row 6 looks like a row of totals" in dataset.preparation.read(path).notes[0]
+    with pytest.raises(InputError, match="row 6 is a row of totals"):
+        dataset.preparation.read(path, dataset.classes)
+
+
+def test_labels_are_read_and_an_unknown_one_is_named(dataset, write):
+    assert dataset.preparation.read(write(TRAINING.upper()), dataset.classes).y.tolist() == [0, 1, 0, 1]
+    with pytest.raises(InputError, match="row 3, column 'y': 'maybe' is not one of the model's classes"):
+        dataset.preparation.read(write(TRAINING.replace("yes", "maybe")), dataset.classes)
+
+
+def test_a_test_file(read, write):
+    dataset = read(TRAINING, unpenalised=False, test_path=str(write(TRAINING.upper(), "test.csv")))
+    assert len(dataset.train.x) == 4
+    assert dataset.test.x.equal(dataset.train.x)
+
+
+def test_complete_cases_leave_rows_out_of_scores_but_not_of_predictions(read, write):
+    dataset, path = read(TRAINING, complete_cases=True), write(TRAINING.replace("plus", ""), "new.csv")
+    assert len(dataset.preparation.read(path).x) == 4
+    assert dataset.preparation.read(path, dataset.classes).ids["id"].to_list() == ["001", "003", "004"]
+
+
+@pytest.mark.parametrize(
+    "row", ["002,30,plus,05/01/1970,yes", "002,30,plus,05/01/1970", "30,plus,05/01/1970"]
+)
+def test_a_file_with_no_header_is_matched_by_position(dataset, write, row):
+    examples = dataset.preparation.read(write(row))
+    assert examples.x.equal(dataset.train.x[1:2])
+    assert "has no header" in examples.notes[0]
+
+
+def test_a_model_with_no_header(read, write):
+    dataset = read("0,1.5,7\n1,2.5,9\n0,5,8\n", target=0)
+    for content in ("1,2.5,9", ",2.5,9", "2.5,9", "first,second\n2.5,9"):
+        assert dataset.preparation.read(write(content)).x.equal(dataset.train.x[1:2])
+    assert dataset.preparation.read(write("1,,9")).x[0].tolist() == [0, dataset.train.x[1, 1]]
+    assert dataset.preparation.read(np.array([[2.5, 9]])).x.equal(dataset.train.x[1:2])
+    with pytest.raises(InputError, match="has 4 columns and no header"):
+        dataset.preparation.read(write("1,2,3,4"))
+
+
+@pytest.mark.parametrize(
+    ("training", "content", "expected"),
+    [
+        ("hours studied,y\n1,0\n3,1\n", "hours studied\n1.5\n2\n", [[-0.5], [0]]),
+        ("hours;y\n1;0\n3;1\n", "hours\n1,5\n2,5\n", [[-0.5], [0.5]]),
+        ("city,y\nNew York,0\nSan Jose,1\n", "city\nSan Jose\nNew York\n", [[0, 1], [1, 0]]),
+    ],
+)
+def test_a_file_of_one_column(read, write, training, content, expected):
+    assert read(training).preparation.read(write(content)).x.tolist() == expected
+
+
+def test_frames(dataset):
+    columns = {"plan": ["plus", None], "TotalSpend": [30, None], "joined": [pd.Timestamp("1970-01-05"), None]}
+    expected = [dataset.train.x[1].tolist(), [0, 0.75, 0.25, 0]]
+    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    pandas = pd.DataFrame(columns)
+    typed = pandas.astype({"plan": "category", "TotalSpend": "Int64"})
+    for frame in (pandas, typed, pl.DataFrame(columns), columns, records):
+        np.testing.assert_allclose(dataset.preparation.read(frame).x, expected)
+    with pytest.raises(InputError, match="row 2, column 'TotalSpend': 'inf'"):
+        dataset.preparation.read(pandas.fillna({"TotalSpend": np.inf}))
+
+
+def test_what_a_new_file_leaves_open_is_settled_by_habit_or_by_an_option(read, write, in_units):
+    german, english = read("x;z;y\n0,5;1;0\n2,5;2;1\n"), read("x,z,y\n0.5,1,0\n2.5,2,1\n")
+    path = write("x;z\n1,250;1\n")
+    assert in_units(german, german.preparation.read(path))["x"] == pytest.approx([1.25])
+    with pytest.raises(InputError, match=r"data\.decimal"):
+        english.preparation.read(path)
+    chosen = english.preparation.read(path, options=DataOptions(decimal="comma"))
+    assert in_units(english, chosen)["x"] == pytest.approx([1.25])
+
+
+@pytest.mark.parametrize(
+    ("training", "new", "expected"),
+    [
+        (["10%", "30%"], "0.25", 25),
+        (["10%", "30%"], "25", 25),
+        ([0.1, 0.3], "25%", 0.25),
+        ([10, 30], "25%", 25),
+    ],
+)
+def test_percentages_take_the_training_rows_scale(read_column, in_units, training, new, expected):
+    dataset = read_column(training)
+    examples = dataset.preparation.read({"x": [new], "other": ["a"]})
+    assert in_units(dataset, examples)["x"] == pytest.approx([expected])
+
+
+def test_a_percentage_of_no_clear_scale_is_refused(read_column):
+    with pytest.raises(InputError, match="no clear scale"):
+        read_column(["10%", "30%"]).preparation.read({"x": ["2"], "other": ["a"]})
+
+
+def test_reading_needs_no_torch(write):
+    code = (
+        "import sys; from lr_torch.data.options import DataOptions;"
+        "from lr_torch.data.table.reading import read_table;"
+        "read_table(sys.argv[1], DataOptions()); sys.exit('torch' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code, write(TRAINING)]).returncode == 0

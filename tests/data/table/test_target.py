@@ -1,0 +1,68 @@
+import pytest
+
+from lr_torch.errors import InputError
+
+
+@pytest.fixture
+def read_target(read):
+    return lambda labels, **options: read([["x", "y"], *enumerate(labels)], **options)
+
+
+def test_labels_stay_the_users_own_in_their_commonest_spelling(read_target):
+    dataset = read_target(["yes ", "No", "Yes", "NO.", "Yes", "No"])
+    assert (dataset.classes.names, dataset.train.y.tolist()) == (("No", "Yes"), [1, 0, 1, 0, 1, 0])
+
+
+def test_yaml_booleans_match_yes_and_no(read_target):
+    labels = ["yes", "no", "maybe", "no"]
+    assert read_target(labels, positive=True).train.y.tolist() == [1, 0, 0, 0]
+    kept = read_target(labels, classes=[False, True])
+    assert (kept.classes.names, kept.train.y.tolist()) == (("no", "yes"), [1, 0, 0])
+    assert "Left out 1 row with a label that is not in data.classes." in kept.train.notes
+
+
+def test_the_reference_class_comes_first(read_target):
+    assert read_target("abcabc", reference={"y": "b"}).classes.names == ("b", "a", "c")
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ([1000 + 37 * row for row in range(30)] * 4, "'y' is not a class: it holds 30 distinct numbers"),
+        (["$120,000", "$95,000", "$310,000", "$99,000"], "is not a class"),
+        ([0.5, 1.25, 2.5] * 4, "is not a class"),
+        ([f"name {row}" for row in range(12)], "is not a class"),
+        (range(10_001), "limit of 10,000 classes"),
+        (["yes", "Yes"], "only one class, 'yes'"),
+        (["yes", "", "no", ""], "row 3, column 'y'.*missing in 2 rows"),
+        (["yes", "no", "NA"], r"row 4, column 'y': 'NA'.*data\.classes"),
+    ],
+)
+def test_a_target_that_is_no_set_of_classes(read_target, labels, message):
+    with pytest.raises(InputError, match=message):
+        read_target(labels)
+
+
+def test_targets_that_are_classes_after_all(read_target):
+    assert len(read_target(list(range(100)) * 5).classes) == 100
+    assert len(read_target([0.5, 1.25, 2.5] * 4, categorical=["y"]).classes) == 3
+    assert read_target(["NA", "EU"], classes=["NA", "EU"]).classes.names == ("EU", "NA")
+
+
+def test_a_class_of_one_row_is_named(read_target):
+    assert "'yse' has only row 6" in read_target(["yes", "no", "yes", "no", "yse"]).train.notes[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": "Chrun"}, "no column 'Chrun'. Did you mean 'Churn'"),
+        ({"target": 2}, "no column '2'"),
+        ({"target": None}, "data.target must name the column to predict: 'age', 'Churn'"),
+        ({"target": -1, "drop": ["agee"]}, "data.drop: .* Did you mean 'age'"),
+        ({"target": -1, "features": ["age", "churn"]}, "cannot also be in data.features"),
+    ],
+)
+def test_columns_that_the_options_get_wrong(read, options, message):
+    with pytest.raises(InputError, match=message):
+        read("age,Churn\n1,no\n2,yes\n", **options)
