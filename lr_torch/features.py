@@ -16,7 +16,7 @@ from lr_torch.sparse import SparseRows
 Features: TypeAlias = Tensor | SparseRows
 
 # On a CPU a block stays in cache between the forward and the backward pass. A GPU wants few, large launches.
-CPU_BLOCK_BYTES = 8 * 2**20
+CPU_BLOCK_BYTES = 16 * 2**20
 GPU_BLOCK_BYTES = 512 * 2**20
 
 

@@ -49,8 +49,8 @@ def check_gradients(
     if model.linear.bias is not None:
         bias = model.linear.bias.detach().to(device).double().clone().requires_grad_()
 
-    objective = weighted_loss(linear(block.x, weight, bias), block) / block.weight.sum() + penalty(weight)
-    automatic = torch.autograd.grad(objective, (weight, bias))
+    loss = weighted_loss(linear(block.x, weight, bias), block) / block.weight.sum()
+    automatic = torch.autograd.grad(penalty.add_both(loss, weight), (weight, bias))
     with torch.no_grad():
         by_hand = closed_form.gradients(*block, weight, bias, penalty.l2, penalty.l1)
         column_sizes = ((block.weight / block.weight.sum())[None] @ block.x.square()).sqrt()
@@ -66,5 +66,7 @@ def check_gradients(
         error = float(errors.abs().max()) / rounding
     if not error <= TOLERANCE:
         rows.require_finite()
-        raise FitError(f"Autograd and the closed form disagree: a relative error of {error:.2g} in the gradient.")
+        raise FitError(
+            f"Autograd and the closed form disagree: a relative error of {error:.2g} in the gradient."
+        )
     return error

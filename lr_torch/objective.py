@@ -5,6 +5,7 @@
 `loss_i` is row i's negative log-likelihood and `s_i` its weight. The intercept b is never penalised.
 """
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -20,7 +21,8 @@ def losses(logits: Tensor, y: Tensor) -> Tensor:
 
     No probability is formed, so a confident mistake keeps its loss and its gradient.
     """
-    y = y.reshape(len(logits))  # a column of labels must not broadcast against the logits
+    if y.ndim != 1:  # a column of labels must not broadcast against the logits
+        y = y.reshape(len(logits))
     if logits.ndim == 1:
         # -log sigmoid(z) for class 1 and -log sigmoid(-z) for class 0. Unlike the usual (1 - y) z - log
         # sigmoid(z), this subtracts nothing, so tiny losses keep their digits.
@@ -39,12 +41,16 @@ class Penalty:
     l2: float
     l1: float = 0.0
 
-    def smooth(self, weight: Tensor) -> Tensor:
-        """The term that has a gradient everywhere."""
-        return (weight * weight).sum() * (self.l2 / 2)
+    def add_l2(self, loss: Tensor, weight: Tensor, part: float = 1.0) -> Tensor:
+        """The loss plus a part of the L2 term. A block of rows carries its part, and the parts sum to 1."""
+        flat = weight.flatten()
+        return loss.add(flat.dot(flat), alpha=part * self.l2 / 2)
 
-    def __call__(self, weight: Tensor) -> Tensor:
-        return self.smooth(weight) + self.l1 * weight.abs().sum() if self.l1 else self.smooth(weight)
+    def add_both(self, loss: Tensor, weight: Tensor) -> Tensor:
+        return self.add_l2(loss, weight).add(weight.abs().sum(), alpha=self.l1)
+
+
+NO_PENALTY = Penalty(0.0)
 
 
 def default_l2(total_weight: float) -> float:
@@ -52,8 +58,14 @@ def default_l2(total_weight: float) -> float:
     return 1 / total_weight
 
 
-def mean_loss(rows: Rows, weight: Tensor, bias: Tensor | None) -> float:
-    """The first term of J, over all rows of all processes."""
+def evaluate(rows: Rows, weight: Tensor, bias: Tensor | None, penalty: Penalty = NO_PENALTY) -> float:
+    """J over all rows of all processes. With no penalty, that is the mean loss."""
     with torch.no_grad():
-        shares = [weighted_loss(linear(block.x, weight, bias), block) for block in rows.blocks(weight.dtype)]
-    return float(rows.sum(torch.stack(shares).cpu().double().sum())) / rows.total_weight
+        blocks = rows.blocks(weight.dtype)
+        (loss,) = rows.add_up((weighted_loss(linear(b.x, weight, bias), b).cpu().double(),) for b in blocks)
+        return float(penalty.add_both(loss / rows.total_weight, weight.cpu().double()))
+
+
+def zero_weights_loss(rows: Rows) -> float:
+    """J at W = 0, b = 0, where every class is equally likely."""
+    return math.log(rows.num_classes)

@@ -58,7 +58,9 @@ class FitOptions:
         self._require("lr", "above 0", self.lr is None or (_within(self.lr, 0) and self.lr > 0))
         self._require("tol", "above 0", self.tol is None or (_within(self.tol, 0) and self.tol > 0))
         self._require("momentum", "at least 0 and below 1", _within(self.momentum, 0, 1))
-        self._require("lr_decay", "above 0 and at most 1", _within(self.lr_decay, 0) and 0 < self.lr_decay <= 1)
+        self._require(
+            "lr_decay", "above 0 and at most 1", _within(self.lr_decay, 0) and 0 < self.lr_decay <= 1
+        )
         fraction = self.validation_fraction
         self._require("validation_fraction", "between 0 and 1", _within(fraction, 0, 1) and fraction > 0)
         whole = "a whole number above 0"

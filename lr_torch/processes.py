@@ -16,6 +16,11 @@ def rank(group: Group) -> int:
     return 0 if group is None else dist.get_rank(group)
 
 
+def own_seed(seed: int, group: Group) -> int:
+    """A seed that no other process of the group has."""
+    return seed if group is None else seed * dist.get_world_size(group) + rank(group)
+
+
 def add_up(tensor: Tensor, group: Group) -> Tensor:
     """The sum of every process's tensor."""
     if group is None:

@@ -12,7 +12,14 @@ _PARALLEL_ENTRIES = 2**18
 
 
 def linear(x: Tensor | SparseRows, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """The logits x W' + b, as `nn.Linear` gives them: (n,) for one output, else (n, k)."""
+    """The logits x W' + b, as `nn.Linear` gives them: (n,) for one output, else (n, k).
+
+    One output's weight may be a plain (d,) vector, which leaves autograd the fewest steps to retrace.
+    """
+    if weight.ndim == 1:
+        if bias is not None and isinstance(x, Tensor) and x.numel() < _PARALLEL_ENTRIES:
+            return torch.addmv(bias, x, weight)
+        weight = weight[None]
     if isinstance(x, SparseRows):
         logits = _SparseProduct.apply(weight, x)
     elif (lanes := _lanes(x)) > 1:

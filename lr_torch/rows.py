@@ -4,8 +4,9 @@ The rows may be dense or sparse, on the device, in the host's memory or mapped f
 data or one process's share of it. A row of weight 0 counts nowhere, which splits data without a copy.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
@@ -135,6 +136,14 @@ class Rows:
     def sum(self, tensor: Tensor) -> Tensor:
         """The sum over all processes."""
         return processes.add_up(tensor, self.group)
+
+    def add_up(self, shares: Iterable[Sequence[Tensor]]) -> Sequence[Tensor]:
+        """Sum the tensors that each block gives, over the blocks and, in one message, over the processes."""
+        totals = reduce(lambda left, right: [a + b for a, b in zip(left, right, strict=True)], shares)
+        if self.group is None:
+            return totals
+        parts = self.sum(torch.cat([total.flatten() for total in totals])).split([t.numel() for t in totals])
+        return [part.view(total.shape).to(total.dtype) for part, total in zip(parts, totals, strict=True)]
 
     def gather(self, tensor: Tensor) -> Tensor:
         """All processes' tensors, joined along the first dimension."""

@@ -1,0 +1,154 @@
+"""Which approximation of the Hessian to build, and what it costs.
+
+Costs are counted in arithmetic, not read from a clock, so a fit repeats exactly and all processes agree.
+Each rebuild may cost more than the last, so a hard problem ends up with Newton's method on every row.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lr_torch.objective import Penalty
+from lr_torch.solvers import dense, low_rank
+from lr_torch.solvers.curvature import Curvature
+from lr_torch.solvers.problem import Point, Problem
+from lr_torch.solvers.survey import Survey, survey
+
+FLOAT32_PIVOT = 1e-4  # below this, float32 matrices cannot tell the columns apart
+
+_GROWTH = 1.4  # of the sample and of the allowance, at each rebuild
+_ALLOWANCE = 12  # passes that the first matrices may cost
+_ROWS_PER_COLUMN = 3
+_SURVEY_PASSES = 2
+_EXACT_PARAMETERS = 500  # a small problem with up to this many gets its true Hessian at every step
+
+
+@dataclass(frozen=True)
+class Approximation:
+    curvature: Curvature[Any]
+    cost: float  # of a rebuild, in passes over the rows
+    weakest: float = 1.0  # see `Dense.weakest`
+    sees_all: bool = False  # whether it has the scale of every direction, at least roughly
+    is_exact: bool = False
+
+    def most_gain(self, gradient: Tensor, penalty: Penalty) -> float:
+        """A bound on the distance from the optimum. L2 alone curves every direction by at least l2."""
+        if self.sees_all or penalty.l1 or not penalty.l2:
+            return math.inf
+        centred = self.curvature.shift_gradients(gradient, -1)
+        if self.curvature.mean is None:
+            return float(centred.square().sum()) / (2 * penalty.l2)
+        intercepts = (centred * self.curvature.centred.solve(centred))[:, -1].abs().sum()
+        return float(centred[:, :-1].square().sum() / (2 * penalty.l2) + 10 * intercepts)
+
+
+@dataclass(frozen=True)
+class _Budget:
+    """What one rebuild may spend. Work is counted in floating-point operations, or time that they would take."""
+
+    problem: Problem
+    effort: float
+
+    @property
+    def one_pass(self) -> float:
+        problem, k = self.problem, self.problem.rows.outputs
+        per_entry = 40 + 4 * k if isinstance(problem.rows.x, Tensor) else 120 + 80 * k
+        return problem.entries * per_entry + k * (1000 * problem.height + 2000 * problem.rows.width) + 5e7
+
+    @property
+    def work(self) -> float:
+        return _ALLOWANCE * self.effort * self.one_pass
+
+    @property
+    def memory(self) -> float:
+        """Bytes: a part of the data's size, and more only once the problem has proved hard."""
+        return max(
+            self.problem.entries * self.problem.rows.x.dtype.itemsize / 5, 2**24 * min(self.effort, 16)
+        )
+
+    def sample_size(self, matrices: int, size: int) -> int:
+        """Enough rows to see every direction, and more while they cost under half a pass."""
+        cheap = self.one_pass / (2 * matrices * size * (size + 600))
+        return int(self.effort * max(_ROWS_PER_COLUMN * size, cheap))
+
+    def dense_work(self, matrices: int, size: int) -> float:
+        sampled = min(self.sample_size(matrices, size), self.problem.rows.count)
+        return matrices * size * (sampled * (1.3 * size + 600) + 0.7 * size**2)
+
+    def affords(self, matrices: int, size: int) -> bool:
+        return self.dense_work(matrices, size) <= self.work and 4 * matrices * size**2 <= self.memory
+
+    def most_columns(self, matrices: int, wanted: int) -> int:
+        while wanted > 1 and not self.affords(matrices, wanted):
+            wanted = int(0.9 * wanted)
+        return wanted
+
+    def low_rank_work(self, rank: int) -> float:
+        problem, width = self.problem, self.problem.rows.width
+        per_entry = 7 if isinstance(problem.rows.x, Tensor) else 100
+        return 2 * self.one_pass + rank * (per_entry * problem.entries + width * (4000 + 30 * rank))
+
+    def rank(self) -> int:
+        rows = self.problem.rows
+        rank = int(min(rows.count + 1, rows.width, max(self.memory, 2**24 * self.effort) / (8 * rows.width)))
+        while rank and self.low_rank_work(rank) > self.work:
+            rank = int(0.9 * rank)
+        return rank
+
+
+def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) -> Approximation:
+    """The best approximation at this point that the budget buys. `precise` asks for float64 matrices."""
+    k, width = problem.rows.outputs, problem.rows.width
+    if problem.is_small and point.theta.numel() <= _EXACT_PARAMETERS:
+        return Approximation(
+            Curvature(dense.exact(problem, point.theta), None), 1, sees_all=True, is_exact=True
+        )
+
+    budget = _Budget(problem, _GROWTH ** min(rebuilds, 40))
+    most = budget.most_columns(1, k * (width + 1))
+    largest_sample = max(budget.sample_size(1, most), budget.sample_size(1, min(most, width + 1)))
+    measured = survey(problem, point.theta, largest_sample, rebuilds)
+    mean = measured.mean if problem.intercept else None
+
+    importance = _importance(problem, point, measured)
+    wanted = max(int((importance > 1).sum(1).max()), 1)
+    layout: dense.Layout = "per_class"
+    if k > 1 and budget.affords(1, 2 * k * wanted):
+        layout = "joint"
+    elif not budget.affords(k, wanted) and not problem.penalty.l1:
+        layout, importance = "shared", importance.mean(0).expand(k, -1)
+        wanted = max(int((importance[0] > 1).sum()), 1)
+        if not budget.affords(1, wanted):
+            rank = budget.rank()  # the first try is the diagonal alone, which is often enough
+            form = low_rank.build(problem, measured, point.theta, rank if rebuilds else 0, rebuilds)
+            return Approximation(Curvature(form, mean), _SURVEY_PASSES + budget.work / budget.one_pass)
+
+    matrices = k if layout == "per_class" else 1
+    count = budget.most_columns(matrices, wanted)
+    if count > 0.9 * width or width < 64:  # picking columns out would cost more than it saves
+        count = width
+    columns = importance.topk(count, dim=1).indices.sort(dim=1).values
+    if problem.intercept:
+        columns = torch.nn.functional.pad(columns, (0, 1), value=width)
+    size = columns.numel() if layout == "joint" else columns.shape[1]
+    sample = min(budget.sample_size(matrices, size), largest_sample)
+    dtype = torch.float64 if precise or layout == "joint" else torch.float32
+    factored = dense.sampled(problem, measured, layout, columns, sample, dtype)
+    if dtype == torch.float32 and factored.weakest < FLOAT32_PIVOT:
+        del factored
+        factored = dense.sampled(problem, measured, layout, columns, sample, torch.float64)
+    cost = _SURVEY_PASSES + budget.dense_work(matrices, size) / budget.one_pass
+    sees_all = count >= wanted and (k == 1 or layout == "joint")
+    return Approximation(Curvature(factored, mean), cost, factored.weakest, sees_all)
+
+
+def _importance(problem: Problem, point: Point, measured: Survey) -> Tensor:
+    """(k, d) above 1 for the columns that need more than their diagonal entry."""
+    width, l2, l1 = problem.rows.width, problem.penalty.l2, problem.penalty.l1
+    if l1:  # the weights that are not zero, then those that are nearest to leaving zero
+        return (point.gradient[:, :width].abs() / (0.8 * l1)).where(point.theta[:, :width] == 0, 1e30)
+    diagonal = measured.diagonal[:, :width]
+    return diagonal / (1.1 * l2) if l2 else torch.full_like(diagonal, 2.0)

@@ -1,0 +1,165 @@
+"""The Hessian as Cholesky factors over the columns that matter, and as its diagonal over the others.
+
+With many classes there are three layouts, from the best to the cheapest:
+
+    joint      one matrix over all classes: the Hessian itself
+    per_class  its diagonal blocks, one for each class
+    shared     the mean of those blocks, scaled for each class
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from lr_torch.features import dense, spans
+from lr_torch.solvers.hessian import hessian
+from lr_torch.solvers.problem import Problem
+from lr_torch.solvers.survey import Survey
+
+Layout = Literal["joint", "per_class", "shared"]
+
+_PANEL = 192
+_CHUNK_ENTRIES = 2**20
+
+
+@dataclass(frozen=True)
+class Dense:
+    columns: Tensor  # (k, q) the entries of theta's rows that the matrices cover
+    diagonal: Tensor  # (k, d + 1)
+    scale: Tensor  # (k, q) the Hessian is scale * matrix * scale, and the matrices' diagonals are near 1
+    factors: Tensor  # (matrices, size, size) lower Cholesky factors
+    matrices: Tensor | None  # kept only with L1, which factors parts of them
+
+    @property
+    def weakest(self) -> float:
+        """The smallest share of a column's curvature that the columns before it do not explain."""
+        return float(self.factors.diagonal(dim1=1, dim2=2).min()) ** 2
+
+    def solve(self, gradients: Tensor) -> Tensor:
+        stacked = self._stack(gradients, 1 / self.scale)
+        half = torch.linalg.solve_triangular(self.factors, stacked, upper=False)
+        solved = torch.linalg.solve_triangular(self.factors.mT, half, upper=True)
+        return self._unstack(solved, 1 / self.scale, gradients / self.diagonal)
+
+    def times(self, steps: Tensor) -> Tensor:
+        assert self.matrices is not None
+        return self._unstack(
+            self.matrices @ self._stack(steps, self.scale), self.scale, steps * self.diagonal
+        )
+
+    def restricted(self, free: Tensor) -> "Dense":
+        """The Hessian of the entries that the (k, d + 1) mask leaves free, with the others uncoupled."""
+        assert self.matrices is not None
+        kept = free.gather(1, self.columns).view(len(self.matrices), -1).to(self.matrices.dtype)
+        matrices = self.matrices * kept[:, :, None]
+        matrices.mul_(kept[:, None, :]).diagonal(dim1=1, dim2=2).add_(1 - kept)
+        return replace(self, factors=_cholesky(matrices))
+
+    def _stack(self, vectors: Tensor, scale: Tensor) -> Tensor:
+        """(..., k, d + 1) -> (matrices, size, right-hand sides)."""
+        covered = vectors.gather(-1, self.columns.expand(*vectors.shape[:-1], -1)) * scale
+        return covered.view(-1, *self.factors.shape[:2]).permute(1, 2, 0).to(self.factors.dtype)
+
+    def _unstack(self, stacked: Tensor, scale: Tensor, others: Tensor) -> Tensor:
+        covered = stacked.permute(2, 0, 1).reshape(*others.shape[:-1], -1) * scale
+        return others.scatter_(-1, self.columns.expand_as(covered), covered)
+
+
+def exact(problem: Problem, theta: Tensor) -> Dense:
+    """The Hessian itself, for a small problem."""
+    p, h, weight = map(
+        torch.cat, zip(*((p, h, b.weight) for b, p, h in problem.curvatures(theta)), strict=True)
+    )
+    matrix = problem.rows.sum(hessian(problem.design, p, h, weight))
+    diagonal = matrix.diagonal().view_as(theta)
+    diagonal[:, : problem.rows.width] += problem.penalty.l2 or 1e-30
+    scale = diagonal.sqrt()
+    columns = torch.arange(theta.shape[1], device=theta.device).expand_as(theta)
+    return _factored(problem, columns, diagonal.clone(), scale, matrix[None], scale.view(1, -1))
+
+
+def sampled(
+    problem: Problem, survey: Survey, layout: Layout, columns: Tensor, sample_size: int, dtype: torch.dtype
+) -> Dense:
+    """Estimate the matrices over `columns` (k, q), which include any intercept, from the survey's sample."""
+    k, q = columns.shape
+    mean = survey.mean.gather(1, columns.clamp(max=problem.rows.width - 1))
+    known = survey.diagonal.gather(1, columns)
+    ridge = problem.penalty.l2 * (columns < problem.rows.width).double()
+    scale = known.sqrt()
+    chances = survey.chances(sample_size, together=layout != "per_class")
+    h = survey.h / chances  # a row that had one chance in ten stands for ten rows
+
+    def drawn_rows(c: int, columns: Tensor, mean: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """Chunks of class c's sample: which candidates they are, and their (m, len(columns), q) entries."""
+        size = min(max(_CHUNK_ENTRIES // columns.numel(), 512), problem.rows.block_rows(problem.dtype))
+        for drawn in (survey.luck < chances[:, c]).nonzero()[:, 0].split(size):
+            yield drawn, _centred(problem, survey.positions[drawn], columns, mean, dtype)
+
+    if layout == "joint":
+        matrices, weight = mean.new_zeros(1, k * q, k * q), survey.weight / chances[:, 0]
+        for drawn, rows in drawn_rows(0, columns, mean):
+            matrices += hessian(rows, survey.p[drawn].double(), h[drawn].double(), weight[drawn].double())
+    else:
+        if layout == "shared":
+            shares = (survey.mass / survey.mass.sum())[:, None]
+            spread = (known - ridge).mean(0, keepdim=True)
+            scale = (k * shares * spread + ridge).sqrt()
+            known, ridge, h = spread + ridge[:1], ridge[:1], h.mean(1, keepdim=True)
+            mean = (shares * mean).sum(0, keepdim=True)
+        matrices = torch.zeros(len(mean), q, q, dtype=dtype, device=mean.device)
+        for c, matrix in enumerate(matrices):
+            for drawn, rows in drawn_rows(c, columns[c : c + 1], mean[c : c + 1]):
+                scaled = rows[:, 0].mul_(h[drawn, c, None].sqrt())
+                for panel in spans(q, _PANEL):  # the lower triangle is enough
+                    matrix[panel.start :, panel].addmm_(scaled[:, panel.start :].T, scaled[:, panel])
+            matrix.tril_().add_(matrix.tril(-1).T)
+    matrices = problem.rows.sum(matrices)
+
+    # A column may still be missing from the sample. Its exact diagonal entry stands in.
+    known = known.view(len(matrices), -1)
+    diagonal = matrices.diagonal(dim1=1, dim2=2).add_(ridge.view_as(known))
+    diagonal.copy_(diagonal.where(2 * diagonal > known, known))
+    return _factored(problem, columns, survey.diagonal, scale, matrices, known.sqrt())
+
+
+def _centred(
+    problem: Problem, positions: Tensor, columns: Tensor, mean: Tensor, dtype: torch.dtype
+) -> Tensor:
+    """(m, k, q) each class's columns of these rows, less its mean, with ones for the intercept."""
+    x = problem.features(positions.to(problem.rows.x.device))
+    count = columns.shape[1] - problem.intercept
+    if count == problem.rows.width:
+        picked = dense(x)[:, None]
+    else:
+        picked = dense(x.index_select(1, columns[:, :count].flatten())).unflatten(1, (len(columns), count))
+    rows = torch.ones(len(picked), *columns.shape, dtype=dtype, device=mean.device)
+    torch.sub(picked, mean[:, :count].to(dtype), out=rows[:, :, :count])
+    return rows
+
+
+def _factored(
+    problem: Problem, columns: Tensor, diagonal: Tensor, scale: Tensor, matrices: Tensor, roots: Tensor
+) -> Dense:
+    """Divide the matrices' rows and columns by `roots`, which brings their diagonals near 1, and factor them."""
+    k, q = columns.shape
+    if problem.intercept and matrices.shape[1] > q:  # joint: nothing else pins the intercepts' common shift
+        matrices.view(k, q, k, q)[:, -1, :, -1] += diagonal[:, -1].min() / k
+    roots = roots.to(matrices.dtype)
+    matrices.div_(roots[:, :, None]).div_(roots[:, None, :])
+    factors = _cholesky(matrices)
+    return Dense(columns, diagonal, scale, factors, matrices if problem.penalty.l1 else None)
+
+
+def _cholesky(matrices: Tensor) -> Tensor:
+    """Factors of the matrices, after adding to their diagonals as little as makes them positive definite."""
+    damping = 1e-12 if matrices.dtype == torch.float64 else 1e-6
+    while True:
+        matrices.diagonal(dim1=1, dim2=2).add_(damping)
+        factors, failed = torch.linalg.cholesky_ex(matrices.mT)  # symmetric, and LAPACK wants columns first
+        if damping > 1 or not failed.any():
+            return factors
+        damping *= 30

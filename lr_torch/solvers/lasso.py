@@ -1,0 +1,108 @@
+"""The Newton step under an L1 penalty. It minimises the quadratic model
+
+    m(z) = g . (z - theta) + (z - theta)' H (z - theta) / 2 + l1 * ||z||_1 - l1 * ||theta||_1
+
+by an active-set method. While no weight changes sign, the L1 term is linear, and one solve over the weights
+that are free to move finds the minimum. A weight that would cross zero stops at exactly zero instead.
+"""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from lr_torch.solvers.curvature import Curvature
+from lr_torch.solvers.dense import Dense
+from lr_torch.solvers.problem import Problem
+from lr_torch.solvers.quasi_newton import Pair, dot
+
+_MEMORY = 10
+_MOST_ROUNDS = 40
+
+
+@dataclass(frozen=True)
+class _Hessian:
+    """L-BFGS's matrix, written out: H = stiffness * H0 + sum_j sign_j v_j v_j'."""
+
+    curvature: Curvature[Dense]
+    stiffness: float
+    vectors: Tensor  # (m, k, d + 1)
+    signs: Tensor  # (m,)
+
+    def times(self, steps: Tensor) -> Tensor:
+        curvature, vectors = self.curvature, self.vectors.flatten(1)
+        base = curvature.shift_gradients(curvature.centred.times(curvature.shift_steps(steps, 1)), 1)
+        return self.stiffness * base + ((steps.flatten(-2) @ vectors.T * self.signs) @ vectors).view_as(steps)
+
+    def solve(self, gradient: Tensor, free: Tensor) -> Tensor:
+        """H^-1 g over the free entries alone, by Woodbury's identity."""
+        base = replace(self.curvature, centred=self.curvature.centred.restricted(free))
+        if base.mean is not None:
+            base = replace(base, mean=base.mean * free[:, :-1])
+        sides = torch.cat([gradient[None], self.vectors]) * free
+        solved, vectors = base.solve(sides).flatten(1) / self.stiffness, sides[1:].flatten(1)
+        amounts = torch.linalg.solve_ex(
+            self.signs.diag() + vectors @ solved[1:].T, vectors @ solved[0]
+        ).result
+        return (solved[0] - amounts @ solved[1:]).view_as(gradient) * free
+
+
+def _corrected(curvature: Curvature[Dense], pairs: list[Pair], like: Tensor) -> _Hessian:
+    hessian = _Hessian(curvature, 1.0, like.new_zeros(0, *like.shape), like.new_zeros(0))
+    if pairs:
+        stiffness = pairs[-1].product / dot(pairs[-1].step, hessian.times(pairs[-1].step))
+        hessian = replace(hessian, stiffness=stiffness)
+    for step, change, product in pairs:
+        before = hessian.times(step)
+        if (bend := dot(step, before)) > 0:
+            vectors = torch.cat([hessian.vectors, before[None] / bend**0.5, change[None] / product**0.5])
+            hessian = replace(
+                hessian, vectors=vectors, signs=torch.cat([hessian.signs, like.new_tensor([-1, 1])])
+            )
+    return hessian
+
+
+def newton_step(
+    problem: Problem, theta: Tensor, gradient: Tensor, curvature: Curvature[Dense], pairs: list[Pair]
+) -> tuple[Tensor, float, float]:
+    """The step to the model's minimum, J's slope along it, and what the model could still gain beyond it."""
+    l1 = torch.zeros_like(theta[0])
+    l1[: problem.rows.width] = problem.penalty.l1
+    target, beyond = _minimum(theta, gradient, l1, _corrected(curvature, pairs[-_MEMORY:], theta))
+    step = problem.without_gauge(target - theta)
+    growth = (step * theta.sign()).where(theta * target > 0, target.abs() - theta.abs())
+    return step, float((gradient * step + l1 * growth).sum()), beyond
+
+
+def _minimum(theta: Tensor, gradient: Tensor, l1: Tensor, hessian: _Hessian) -> tuple[Tensor, float]:
+    z, slope, gained = theta, gradient, 0.0
+    settled = True  # whether z is the minimum over its free weights, so that others may leave zero
+    for _ in range(_MOST_ROUNDS):
+        if settled:
+            signs = z.sign().where(z != 0, -slope.sign())
+            free = (z != 0) | (slope.abs() > l1) | (l1 == 0)
+            waiting = (slope.abs() - l1).clamp(min=0) * (z == 0)
+            promise = float((waiting.square() / hessian.curvature.centred.diagonal).sum()) / hessian.stiffness
+            if gained and promise < 1e-3 * gained:
+                return z, promise
+        move = -hessian.solve(slope + l1 * signs, free)
+        against = (move * signs < 0) & (l1 > 0)
+        if (stuck := against & (z == 0)).any():
+            free, settled = free & ~stuck, False
+            continue
+
+        # Try the whole move, and the lengths at which the 1st, 2nd, 4th... weight reaches zero.
+        reach = (-z / move).where(against, torch.inf)
+        crossings = reach[reach < 1].sort().values
+        lengths = torch.cat(
+            [crossings[[2**i - 1 for i in range(len(crossings).bit_length())]], z.new_ones(1)]
+        )
+        trials = (z + lengths[:, None, None] * move).masked_fill(reach <= lengths[:, None, None], 0)
+        bends = hessian.times(trials - z)
+        changes = ((trials - z) * (slope + l1 * signs + bends / 2)).sum((1, 2))
+        best = int(changes.argmin())
+        if not changes[best] < 0:
+            return z, 0.0
+        z, slope, gained = trials[best], slope + bends[best], gained - float(changes[best])
+        free, settled = free & ((z != 0) | (l1 == 0)), len(crossings) == 0
+    return z, gained

@@ -1,0 +1,51 @@
+"""What a solver tells the driver: `Progress` after each step, and an `Outcome` at the end."""
+
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from torch import Tensor
+
+from lr_torch.solvers.estimate import Estimate
+
+State: TypeAlias = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Progress:
+    step: int  # epochs or iterations done; 0 is the start
+    objective: float  # J. In an SGD epoch, its loss is the mean over the batches as they came
+    weight: Tensor  # (k, d)
+    bias: Tensor | None  # (k,)
+    l2: float
+    lr: float | None = None  # SGD's rate before any decay
+    batch_losses: Tensor | None = None
+    validation_loss: float | None = None
+    state: State | None = None  # where there is one, `fit(..., resume=state)` goes on from here
+
+
+@dataclass(frozen=True)
+class Outcome:
+    weight: Tensor
+    bias: Tensor | None
+    objective: float  # J at these weights
+    converged: bool | None  # None for SGD, which does not test for the optimum
+    message: str  # why the solver stopped
+    lr: float | None = None
+    redundant: tuple[int, ...] = ()  # features that the others already account for
+    separating: tuple[int, ...] = ()  # features whose best weight is infinite
+    estimate: Estimate | None = None
+
+
+Solve: TypeAlias = Generator[Progress, None, Outcome]
+
+
+def finish(solve: Solve, watch: Callable[[Progress], None] = lambda progress: None) -> Outcome:
+    """Run a solver to its end."""
+    while True:
+        try:
+            progress = next(solve)
+        except StopIteration as stop:
+            outcome: Outcome = stop.value
+            return outcome
+        watch(progress)

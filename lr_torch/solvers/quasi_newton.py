@@ -1,0 +1,40 @@
+"""L-BFGS: correct an approximate Hessian H0 so that it agrees with the last few steps.
+
+A step s that changed the gradient by y shows that the true Hessian has H s = y.
+"""
+
+from typing import Any, NamedTuple
+
+from torch import Tensor
+
+from lr_torch.solvers.curvature import Curvature
+
+
+class Pair(NamedTuple):
+    step: Tensor  # s
+    change: Tensor  # y
+    product: float  # s . y, above 0
+
+
+def dot(a: Tensor, b: Tensor) -> float:
+    return float(a.flatten().dot(b.flatten()))
+
+
+def stretch(curvature: Curvature[Any], pairs: list[Pair]) -> float:
+    """The factor on H0^-1 that fits the last step best."""
+    if not pairs:
+        return 1.0
+    return pairs[-1].product / dot(pairs[-1].change, curvature.solve(pairs[-1].change))
+
+
+def newton_step(gradient: Tensor, curvature: Curvature[Any], pairs: list[Pair]) -> Tensor:
+    """-H^-1 g, by the two-loop recursion."""
+    step = -gradient
+    amounts = []
+    for pair in reversed(pairs):
+        amounts.append(dot(pair.step, step) / pair.product)
+        step.sub_(pair.change, alpha=amounts[-1])
+    step = curvature.solve(step) * stretch(curvature, pairs)
+    for pair in pairs:
+        step.add_(pair.step, alpha=amounts.pop() - dot(pair.change, step) / pair.product)
+    return step

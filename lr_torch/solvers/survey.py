@@ -1,0 +1,76 @@
+"""One pass that measures where the objective curves, from which a `Curvature` is built.
+
+Class c's block of the Hessian is sum_i h_ic x_i x_i', with h_ic = s_i p_ic (1 - p_ic). Its diagonal is
+cheap to get exactly. The rest is estimated from a sample of rows. A row's chance of being drawn grows with
+its h, and with its share of the diagonal, so that the few rows that use a rare column are not missed.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from lr_torch import processes
+from lr_torch.products import linear, weighted_sums
+from lr_torch.solvers.problem import Problem
+
+
+@dataclass(frozen=True)
+class Survey:
+    mass: Tensor  # (k,) sum_i h_ic
+    mean: Tensor  # (k, d) the mean row under those weights; zeros with no intercept
+    diagonal: Tensor  # (k, d + 1) of the centred Hessian: sum_i h_ic (x_i - mean_c)^2 + l2, then the mass
+    # This process's candidates for the sample:
+    positions: Tensor  # (m,)
+    p: Tensor  # (m, k)
+    h: Tensor  # (m, k)
+    weight: Tensor  # (m,) s_i
+    influence: Tensor  # (m, k) h, raised for unusual rows
+    luck: Tensor  # (m,) uniform. A row is drawn if this is below its chance
+
+    def chances(self, size: float, together: bool) -> Tensor:
+        """(m, k) each row's chance of being among about `size` drawn for each class, or for all together."""
+        chances = self.influence * (size / self.mass).to(self.h.dtype)
+        return (chances.mean(1, keepdim=True).expand_as(chances) if together else chances).clamp(1e-30, 1)
+
+
+def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int) -> Survey:
+    """Measure the curvature at theta, and keep the candidates for samples of up to `sample_size` rows."""
+    rows, l2 = problem.rows, problem.penalty.l2
+    generator = torch.Generator(rows.device).manual_seed(processes.own_seed(seed, rows.group))
+    candidates: list[tuple[Tensor, ...]] = []
+    mass, first, second = torch.zeros(3, 1, dtype=torch.float64, device=rows.device)
+    start = 0
+    squares: Any = None
+    for block, p, h in problem.curvatures(theta):
+        if not isinstance(block.x, Tensor) or squares is None:
+            squares = block.x.square()
+        else:  # fresh memory for each block would cost more than the arithmetic
+            squares = torch.square(block.x, out=squares[: len(h)])
+        mass = mass + h.sum(0)
+        first = first + weighted_sums(h, block.x)
+        second = second + weighted_sums(h, squares)
+        if sample_size:
+            # How large a row's entries are for their columns, against 1 for the usual row seen so far.
+            pooled = second.mean(0, keepdim=True)
+            inverse = 1 / (pooled + l2 * (start + len(h)) / problem.height + 1e-30)
+            inverse *= mass.mean() / (pooled * inverse).sum().clamp(min=1e-30)
+            influence = h * (0.3 + 0.7 * linear(squares, inverse.clamp(max=1e30).to(h.dtype), None))[:, None]
+            # The mass so far is less than the final one, so this keeps every row that will be drawn.
+            luck = torch.rand(len(h), generator=generator, device=rows.device)
+            kept = ((influence * (sample_size / mass).to(h.dtype)).amax(1) > luck).nonzero()[:, 0]
+            columns = (p, h, block.weight, influence, luck)
+            candidates.append((kept + start, *(column[kept].to(h.dtype) for column in columns)))
+        start += len(h)
+    mass, first, second = rows.add_up([(mass, first, second)])
+
+    mean = first / mass[:, None] if problem.intercept else torch.zeros_like(first)
+    spread = second - first * mean
+    # What is left of a constant column is rounding error. With no penalty, nothing should move its weight.
+    constant = spread <= 16 * torch.finfo(problem.dtype).eps * second
+    diagonal = (spread + l2).masked_fill_(constant, l2 or (1e-30 if problem.penalty.l1 else 1e30))
+    if problem.intercept:
+        diagonal = torch.cat([diagonal, mass[:, None]], dim=1)
+    parts = [torch.cat(part) for part in zip(*candidates, strict=True)] or [mass[:0]] * 6
+    return Survey(mass, mean, diagonal, *parts)
