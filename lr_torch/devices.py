@@ -25,7 +25,7 @@ def choose_device(name: str) -> torch.device:
         raise InputError(
             f"device is {name}, but {processes} processes cannot share a GPU. Use --device cuda."
         )
-    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0))
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
     if max(index + 1, processes) > gpus:
         found = f"only {gpus} CUDA GPU{'s' * (gpus > 1)}" if gpus else "no CUDA GPU"
         wanted = f" for {processes} processes" if processes > 1 else ""

@@ -56,4 +56,5 @@ def place(device_name: str, group: Group, timeout: float) -> tuple[torch.device,
     ):  # `auto` on a node without GPUs decides for all
         return torch.device("cpu") if device.type == "cuda" else device, group
     torch.cuda.set_device(device)
-    return device, dist.new_group(backend="cpu:gloo,cuda:nccl", timeout=timedelta(seconds=timeout))
+    with_nccl: Any = dist.new_group(backend="cpu:gloo,cuda:nccl", timeout=timedelta(seconds=timeout))
+    return device, with_nccl

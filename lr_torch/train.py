@@ -53,7 +53,7 @@ def main(argv: Arguments) -> None:
             if not (folder / METRICS_FILE).exists():
                 config = make_config(read_settings(folder / CONFIG_FILE) | settings)
         try:
-            _run(config, folder, config and held.enter_context(painter()), flags)
+            _run(config, folder, held.enter_context(painter()), flags)
         except KeyboardInterrupt as interrupt:
             hint = f"Carry on with --resume {shlex.quote(str(folder))}"
             raise KeyboardInterrupt(f"{interrupt} {hint}".strip()) from None

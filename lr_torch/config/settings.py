@@ -11,7 +11,7 @@ import yaml
 from lr_torch.config.values import convert
 from lr_torch.config.yaml_text import read_yaml
 from lr_torch.data.options import DataOptions
-from lr_torch.data.sources import BUILT_IN, MNIST_FAMILY, with_source
+from lr_torch.data.sources import BUILT_IN, applies, with_source
 from lr_torch.errors import InputError, suggestion
 from lr_torch.options import FitOptions
 from lr_torch.summary_options import SummaryOptions
@@ -65,7 +65,7 @@ def _keys(options: type, prefix: str = "") -> Iterator[Key]:
 
 
 KEYS = {key.name: key for key in _keys(Config)}
-SECTIONS = {name: hint for name, hint in get_type_hints(Config).items() if is_dataclass(hint)}
+SECTIONS: dict[str, Any] = {name: hint for name, hint in get_type_hints(Config).items() if is_dataclass(hint)}
 
 
 def read_settings(path: Path) -> dict[str, Any]:
@@ -121,11 +121,15 @@ def make_config(settings: Mapping[str, Any]) -> Config:
     data, fit = with_source(config.data), config.fit
     if fit.solver is None:
         fit = replace(fit, solver="sgd" if data.source in BUILT_IN and not fit.firth else "exact")
-    if data.source not in MNIST_FAMILY and data.test_path is None:
+    if applies("test_fraction", data.source) and data.test_path is None:
         data = replace(data, test_fraction=data.held_out_fraction(data.source == "table" and fit.unpenalised))
     return replace(config, data=data, fit=replace(fit, init=fit.init or "zeros"))
 
 
 def to_yaml(config: Config) -> str:
     """Text that repeats the run. It names no `run_dir`, because a run is never overwritten."""
-    return yaml.safe_dump(asdict(replace(config, run_dir=None)), sort_keys=False, allow_unicode=True)
+    settings = asdict(replace(config, run_dir=None))
+    settings["data"] = {
+        key: value for key, value in settings["data"].items() if applies(key, config.data.source)
+    }
+    return yaml.safe_dump(settings, sort_keys=False, allow_unicode=True)

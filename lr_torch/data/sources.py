@@ -44,9 +44,14 @@ def with_source(options: DataOptions) -> DataOptions:
     """The options with `source` filled in. A key that the source would ignore is refused."""
     source = options.source if options.source in BUILT_IN else _source_of(options)
     for key, default in asdict(DataOptions()).items():
-        if getattr(options, key) != default and source not in _SOURCES_BY_KEY.get(key, ("table",)):
+        if getattr(options, key) != default and not applies(key, source):
             raise InputError(f"data.{key} has no meaning for the source {source}. Leave it out.")
     return replace(options, source=source)
+
+
+def applies(key: str, source: str | None) -> bool:
+    """Whether this key of the `data` section means anything for the source."""
+    return source in _SOURCES_BY_KEY.get(key, ("table",))
 
 
 def _source_of(options: DataOptions) -> Source:

@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -19,15 +18,16 @@ from lr_torch.report.figures.drawing import Step
 
 MAX_BATCH_POINTS = 1000  # in one epoch; TensorBoard shows 1,000 points of a curve
 MAX_CURVES = 10
+_SGD_KEYS = ("lr", "lr_decay", "momentum", "batch_size", "epochs")
 
 
 def log_settings(events: EventFile, config: Config, name: str) -> None:
     # Indented, the text is a code block, and nothing in it is taken for Markdown.
     events.add(summary.text("config", textwrap.indent(to_yaml(config), "    ")), 0)
-    settings = {"source": config.data.source, **asdict(config.fit), "seed": config.seed}
-    shown = {key: str(value) if isinstance(value, list) else value for key, value in settings.items()}
+    keys = ("solver", "l2", "l1", *(_SGD_KEYS if config.fit.solver == "sgd" else ()))
+    settings = {"seed": config.seed} | {key: getattr(config.fit, key) for key in keys}
     # Into this run's own file: `SummaryWriter.add_hparams` would make a second run.
-    events.add(hparams_pb({key: value for key, value in shown.items() if value is not None}, name), 0)
+    events.add(hparams_pb(settings, name), 0)
 
 
 def log_scalars(events: EventFile, values: Mapping[str, float | None], step: int) -> None:
@@ -54,9 +54,10 @@ def log_step(events: EventFile, step: Step, pictures: Mapping[str, NDArray]) -> 
 def log_curves(events: EventFile, assessment: Assessment, classes: Sequence[str], step: int) -> None:
     for index, curve in list(assessment.curves.items())[:MAX_CURVES]:
         tag = f"precision_recall/{classes[index]}"
-        events.add(summary.pr_curve_raw(tag, *curve.precision_recall(), num_thresholds=GRID), step)
+        tp, fp, tn, fn, precision, recall = curve.precision_recall()
+        events.add(summary.pr_curve_raw(tag, tp, fp, tn, fn, precision, recall, GRID), step)
 
 
 def log_final_scores(events: EventFile, scores: Mapping[str, Mapping[str, Any]], step: int) -> None:
     keys = ("loss", "accuracy", "auc")
-    log_scalars(events, {f"final/{name}_{key}": scores[name][key] for name in scores for key in keys}, step)
+    log_scalars(events, {f"score/{name}_{key}": scores[name][key] for name in scores for key in keys}, step)

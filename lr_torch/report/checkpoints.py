@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
@@ -18,7 +19,7 @@ class Checkpoint:
     steps: list[Step]  # the scores so far
     event_bytes: int  # the event file's length at this step
     first_gradient_error: float
-    data: dict[str, int | list[str]]  # enough to notice that the data have changed
+    data: dict[str, Any]  # enough to notice that the data have changed
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -31,6 +32,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     state, metadata = read_tensors(path, "checkpoint")
     del metadata["format_version"]
     try:
-        return Checkpoint(state, **metadata | {"steps": [Step(**step) for step in metadata["steps"]]})
+        metadata["steps"] = [Step(**step) for step in metadata["steps"]]
+        return Checkpoint(state, **metadata)
     except (KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged ({error}). Delete it to resume from the start.") from error

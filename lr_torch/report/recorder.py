@@ -77,9 +77,11 @@ class Recorder:
             if time.monotonic() >= self._next_save:
                 self._save()
 
-    def end(self, step: Step, assessments: Mapping[str, Assessment], curves: Assessment | None) -> None:
-        self._log(step.step, None if self.steps[-1].step == step.step else step, curves)
-        board.log_final_scores(self._events, {name: of.scores for name, of in assessments.items()}, step.step)
+    def end(
+        self, number: int, step: Step | None, curves: Assessment | None, assessments: Mapping[str, Assessment]
+    ) -> None:
+        self._log(number, step, curves)
+        board.log_final_scores(self._events, {name: of.scores for name, of in assessments.items()}, number)
         self._events.flush()
         self._display.close()
 

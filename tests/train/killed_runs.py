@@ -16,18 +16,8 @@ import torch
 from lr_torch import train
 from lr_torch.report import painter, recorder
 
-WATCHED = tuple(
-    str(Path(train.__file__).parent / name)
-    for name in (
-        "atomic",
-        "storage",
-        "training",
-        "solvers/sgd",
-        "report/events",
-        "report/folder",
-        "report/re",
-    )
-)
+MODULES = "atomic storage training solvers/sgd report/events report/folder report/recorder report/results"
+WATCHED = tuple(str(Path(train.__file__).parent / name) for name in MODULES.split())
 
 
 def run(folder, last_line=None):

@@ -10,8 +10,9 @@ from sklearn import datasets, linear_model
 from tensorboard.backend.event_processing.plugin_event_multiplexer import EventMultiplexer
 from torchvision.datasets import MNIST
 
-from lr_torch import closed_form, load, load_predictor, training
+from lr_torch import closed_form, load, load_predictor
 from lr_torch.data import mnist_files
+from lr_torch.report import watcher
 from lr_torch.train import EXAMPLES
 
 
@@ -68,11 +69,11 @@ def test_the_exact_solver_reaches_scikit_learns_optimum_and_is_logged(run, array
 
 
 def test_a_large_exact_fit_is_scored_at_few_steps_and_at_the_last(run, arrays, metrics, curves, monkeypatch):
-    monkeypatch.setattr(training, "SMALL_PASS", 0)
+    monkeypatch.setattr(watcher, "SMALL_PASS", 0)
     assert run("--data.path arrays --run_dir a") == 0
     last, logged = metrics("a")["steps"], curves("a")
     assert [step for step, _ in logged["objective"]] == list(range(last + 1))
-    assert [step for step, _ in logged["loss/test"]] == [*(s for s in (0, 1, 2, 4, 8, 16) if s < last), last]
+    assert [step for step, _ in logged["loss/test"]] == [*(s for s in (0, 1, 4, 16) if s < last), last]
     assert logged["loss/test"][-1][1] == pytest.approx(metrics("a")["test"]["loss"])
 
 

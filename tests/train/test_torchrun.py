@@ -12,6 +12,7 @@ import torch
 
 from lr_torch import load, train
 from lr_torch.report import painter
+from lr_torch.report.watcher import Watcher
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and names the loopback interface")
 
@@ -33,14 +34,10 @@ def worker(environment, folder, words, fate):
     os.chdir(folder)
     painter.draw_all = lambda drawings, folder: None
     if fate and environment["RANK"] == "1":
-        from lr_torch import training
-
-        scored = training._is_scored
-        training._is_scored = lambda step, *rest: (
-            os.kill(os.getpid(), fate) if step == 3 else scored(step, *rest)
-        )
-    with Path(f"{environment['RANK']}.log").open("w") as sys.stderr:
-        sys.exit(train.main(words.split()))
+        watch = Watcher.__call__
+        Watcher.__call__ = lambda self, now: os.kill(os.getpid(), fate) if now.step == 3 else watch(self, now)
+    sys.stderr = Path(f"{environment['RANK']}.log").open("w", buffering=1)  # noqa: SIM115
+    sys.exit(train.main(words.split()))
 
 
 def together(words, size=2, fate=None):
