@@ -27,13 +27,14 @@ class Scored(NamedTuple):
     weight: Tensor  # (m,) float64, above 0
 
 
-def scored_blocks(model: LogisticRegression, rows: Rows) -> Iterator[Scored]:
+def scored_blocks(model: LogisticRegression, rows: Rows, at_once: int = 0) -> Iterator[Scored]:
     """This process's rows with their logits, on the CPU, without the rows of weight 0."""
+    length = max(max(at_once, _LOGITS_AT_ONCE) // rows.outputs, _LEAST_ROWS)
     start, pending, labels = 0, [], rows.on(torch.device("cpu"))
     for piece in logit_blocks(model, rows.x):
         pending.append(piece)  # wide rows come in short blocks, which are joined to save on overhead
         stop = start + sum(map(len, pending))
-        if stop - start >= max(_LOGITS_AT_ONCE // rows.outputs, _LEAST_ROWS) or stop == len(rows.x):
+        if stop - start >= length or stop == len(rows.x):
             logits = torch.cat(pending).to("cpu", torch.promote_types(piece.dtype, torch.float32))
             block = Scored(logits, *labels.labels_and_weights(slice(start, stop), torch.float64))
             present = block.weight.nonzero()[:, 0]
@@ -71,7 +72,8 @@ class Positives:
         counts = np.zeros(rows.num_classes + 1, np.int64)  # the rows of weight 0 come first
         for labels in rows.present_labels().split(_LOGITS_AT_ONCE):
             counts += np.bincount(labels.cpu().numpy() + 1, minlength=len(counts))
-        counts[1] *= rows.num_classes > 2
+        if rows.num_classes == 2:
+            counts[1] = 0
         self.starts = np.append(0, counts[1:].cumsum())
         self.ends = self.starts[:-1].copy()
         self.scores = np.empty(self.starts[-1], "f8" if model.linear.weight.dtype == torch.float64 else "f4")
@@ -107,7 +109,8 @@ def class_curves(model: LogisticRegression, rows: Rows, positives: dict[int, Ran
     cuts = {c: thresholds(ranked) for c, ranked in positives.items()}
     # For each class: the negatives at or above each threshold, and then the pairs in the right order.
     counts = np.stack([np.zeros(len(cut) + 1) for cut in cuts.values()])
-    for block in scored_blocks(model, rows):
+    # Where the positives outgrow the cache, a longer block searches them in shorter strides.
+    for block in scored_blocks(model, rows, min(rows.count // 16, 2**19)):
         y, odds = block.y.numpy(), log_odds(block.logits).T.copy()
         for count, (c, ranked) in zip(counts, positives.items(), strict=True):
             others = y != c

@@ -43,8 +43,9 @@ def main(argv: Arguments) -> None:
     protect_inputs(flags, [table, *(flags.output / drawing.file for drawing in drawings)])
     write_csv(table, contribution_blocks(predictor, examples, flags.threshold))
     draw_all(drawings, flags.output)
-    others = " --rows draws others." if len(drawings) < count else ""
-    say(f"Wrote {table}, and drew {len(drawings):,} of its {count:,} predictions beside it.{others}")
+    say(f"Wrote {table}, with the figures beside it.")
+    if len(drawings) < count:
+        say(f"They show {len(drawings):,} of the {count:,} predictions. --rows chooses others.")
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def _cell(terms: Sequence[Term], x: NDArray, dates: set[str]) -> str:
     """One column's cell as the user would write it, recovered from its features."""
     first, column = terms[0], short(terms[0].column, 22)
     if first.is_level:
-        level = terms[x.argmax()].name.removeprefix(f"{first.column}=")
+        level = terms[int(x.argmax())].name.removeprefix(f"{first.column}=")
         return f"{column} = {level}" if x.max() == 1 else f"{column} (unseen category)"
     if x[1:].any():
         return f"{column} (missing)"

@@ -7,7 +7,7 @@ so the result is exact and memory is one number per positive row.
 """
 
 from dataclasses import dataclass
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,10 +36,13 @@ class Ranked:
     def total(self) -> float:
         return float(len(self.scores) if self.running is None else self.running[-1])
 
-    def above(self, values: NDArray, side: Literal["left", "right"] = "left") -> NDArray:
-        """The weight of the rows above each value. `left` counts the rows equal to it too."""
-        position = self.scores.searchsorted(values, side)
+    def weight_from(self, position: NDArray) -> NDArray:
+        """The weight of the rows from each position on."""
         return self.total - (position if self.running is None else self.running[position])
+
+    def above(self, values: NDArray) -> NDArray:
+        """The weight of the rows at or above each value."""
+        return self.weight_from(self.scores.searchsorted(values))
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,10 @@ def outranking(positives: Ranked, negatives: Ranked) -> float:
     # Most negatives lie below every positive, and need no search.
     clear = int(negatives.scores.searchsorted(positives.scores[0]))
     rest = negatives.scores[clear:]
-    wins = (positives.above(rest, "left") + positives.above(rest, "right")) / 2
+    position = positives.scores.searchsorted(rest)
+    wins = positives.weight_from(position)
+    tied = positives.scores.take(position, mode="clip") == rest
+    wins[tied] = (wins[tied] + positives.weight_from(positives.scores.searchsorted(rest[tied], "right"))) / 2
     if negatives.running is None:
         return float(clear * positives.total + wins.sum())
     return float(negatives.running[clear] * positives.total + wins @ np.diff(negatives.running[clear:]))

@@ -113,7 +113,11 @@ class PicturePreparation:
             for row, (values, done) in enumerate(pool.map(self._pixels, pictures)):
                 pixels[row] = values
                 changes |= {change: changes.get(change, 0) + 1 for change in done}
-        notes = [f"{count:,} of {len(pictures):,} pictures {change}." for change, count in changes.items()]
+        total = len(pictures)
+        notes = [
+            (f"{count:,} of {total:,} pictures" if total > 1 else "The picture was") + f" {change}."
+            for change, count in changes.items()
+        ]
         return scale_pixels(torch.from_numpy(pixels)), notes
 
     def _pixels(self, picture: Picture) -> tuple[NDArray, list[str]]:

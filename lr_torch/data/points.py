@@ -5,19 +5,23 @@ gets fewer than Phi(-gap / 2) of new points wrong.
 """
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 
 from lr_torch.data.arrays import ArraysPreparation
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
-from lr_torch.errors import InputError
-from lr_torch.features import dense
+from lr_torch.data.table.distinct import read_distinct
+from lr_torch.data.table.names import find_column
+from lr_torch.data.table.numbers import read_numbers
+from lr_torch.data.table.reading import read_table
+from lr_torch.data.table.target import read_labels
 from lr_torch.splits import held_out
 
 LABELS = ("blue", "red")
@@ -37,30 +41,17 @@ class PointsPreparation:
         )
         if not (is_file or hasattr(source, "columns") or isinstance(source, dict)):
             return ArraysPreparation(self.dimensions).read(source, classes)
-        from lr_torch.data.table import TablePreparation  # training needs no table reader
-        from lr_torch.data.table.cells import Habits
-        from lr_torch.data.table.columns import NumberColumn
-
-        names = ("x1", "x2")[: self.dimensions]
-        examples = TablePreparation(
-            columns=tuple(NumberColumn(name, flagged=True) for name in names),
-            target="label",
-            weight=None,
-            ids=(),
-            header=(*names, "label"),
-            had_header=True,
-            habits=Habits(),
-            missing=(),
-            separator=None,
-            encoding=None,
-            complete_cases=False,
-            unpenalised=True,
-            filled_cells=0,
-        ).read(source, classes)
-        x, is_missing = dense(examples.x).unflatten(1, (-1, 2)).unbind(2)
-        for row, column in is_missing.nonzero()[:1].tolist():
-            raise InputError(f"Point {row + 1} has no {names[column]}.")
-        return replace(examples, x=x)
+        names = ["x1", "x2"][: self.dimensions] + ["label"] * (classes is not None)
+        table = read_table(source, DataOptions(), names)
+        wanted = names if table.has_header else range(len(names))
+        columns = [table[find_column(table, name, "Points")] for name in wanted]
+        x = np.column_stack([read_numbers(cells).values for cells in columns[: self.dimensions]])
+        for row, column in np.argwhere(np.isnan(x))[:1]:
+            raise columns[column].error(row, "is missing.")
+        if classes is None:
+            return Examples(torch.from_numpy(x))
+        y, _ = read_labels(columns[-1], read_distinct(columns[-1]), classes, False)
+        return Examples(torch.from_numpy(x), torch.from_numpy(y))
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

@@ -30,6 +30,8 @@ def test_new_points_come_as_a_table_or_an_array(tmp_path):
     examples = preparation.read(path, Classes(points.LABELS))
     assert (examples.x.tolist(), examples.y.tolist()) == ([[-1, 0.5], [3, 2]], [1, 0])
     assert preparation.read(np.array([[1.0, 2]])).x.tolist() == [[1, 2]]
+    path.write_text("1,2\n3,4\n")
+    assert preparation.read(path).x.tolist() == [[1, 2], [3, 4]]
     path.write_text("x1,x2\n1,2\n3,\n")
-    with pytest.raises(InputError, match="Point 2 has no x2"):
+    with pytest.raises(InputError, match=r"row 3.*x2.*missing"):
         preparation.read(path)

@@ -50,7 +50,7 @@ def run_drawings(
     names, weight = dataset.classes.names, as_array(model.linear.weight)
     drawings = score_drawings(assessment, names)
     if steps:
-        data = {"steps": steps, "step_name": step_name}
+        data: dict[str, Any] = {"steps": steps, "step_name": step_name}
         drawings.append(Drawing("learning_curves.png", "learning.learning_curves", data))
     if cv := result.cv:
         data = {"l2s": as_array(cv.l2s), "losses": as_array(cv.losses), "chosen": cv.l2}
@@ -65,7 +65,7 @@ def run_drawings(
 
 
 def score_drawings(assessment: Assessment, names: Sequence[str]) -> list[Drawing]:
-    data = {"bins": assessment.calibration, "subject": names[1] if len(names) == 2 else None}
+    data: dict[str, Any] = {"bins": assessment.calibration, "subject": names[1] if len(names) == 2 else None}
     drawings = [Drawing("calibration.png", "scores.calibration", data)]
     if matrix := assessment.scores["confusion"]:
         data = {"matrix": np.array(matrix), "names": names}

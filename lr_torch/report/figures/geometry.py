@@ -22,7 +22,8 @@ def boundary(points: Points, weights: Weights, steps: Sequence[Step], step_name:
     image = region_colours(points, regions(points, weights))
     axes.imshow(image, extent=(left, right, bottom, top), aspect="auto", interpolation="bilinear")
     colours = class_colours(len(points.names))
-    axes.scatter(*points.in_user_units(points.x).T, 14, [colours[y] for y in points.y], linewidths=0)
+    across, up = points.in_user_units(points.x).T
+    axes.scatter(across, up, 14, [colours[y] for y in points.y], linewidths=0)
     for name, colour in list(zip(points.names, colours, strict=True))[:MOST_IN_LEGEND]:
         axes.plot([], [], "o", color=colour, label=f" {short(name, 16)}")  # a leading _ would hide it
 

@@ -72,7 +72,7 @@ def drawings(
 def cost_surface(train: Examples, path: NDArray, result: "FitResult", term: Term) -> Drawing:
     """J on a grid around the path, which is (steps, 2): w and b."""
     x, y, weight = _sample(train, _MOST_COST_ROWS)
-    x = x[:, 0]
+    x, weight = x[:, 0], weight * np.array(result.class_weight or (1, 1))[y]
     if len(x) > 2 * _COST_BINS:  # rows of one class that lie close together count as one, at their mean
         edges = np.quantile(x, np.linspace(0, 1, _COST_BINS + 1)[1:-1])
         bins, members = np.unique(2 * edges.searchsorted(x) + y, return_inverse=True)

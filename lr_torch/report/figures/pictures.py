@@ -73,10 +73,10 @@ def explanation(
     )
     heights = [*parts.values(), logit]
     bars = axes.bar([*parts, "logit"], heights, color=[RED if height > 0 else BLUE for height in heights])
-    axes.bar_label(bars, fmt="%+.2f", size=9)
+    axes.bar_label(bars, fmt="%+.2f", size=9, padding=2)
     axes.axhline(0, color="black", linewidth=0.8)
     axes.use_sticky_edges = False
-    axes.margins(y=0.15)
+    axes.margins(y=0.18)
     axes.spines["left"].set_visible(False)
 
     def curve(z: NDArray | float) -> NDArray:

@@ -11,7 +11,7 @@ from lr_torch.report.figures.palette import MOST_IN_LEGEND, RED, amount, class_c
 
 _MOST_WITH_COUNTS = 12
 _MOST_TICKS = 25
-_UNIT_SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02)}
+_UNIT_SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02), "xticks": (0, 0.5, 1), "yticks": (0, 0.5, 1)}
 
 
 def confusion_matrix(matrix: NDArray, names: Sequence[str]) -> bytes:
@@ -51,9 +51,10 @@ def roc(curves: Mapping[str, Curve]) -> bytes:
         named.sort(key=lambda name: curves[name].auc)
         named, others = named[:5], named[5 :: -(-len(named) // 100)]
         broken = [np.append(curves[name].roc(), [[np.nan], [np.nan]], axis=1) for name in others]
-        axes.plot(*np.hstack(broken), color="#bbbbbb", linewidth=0.5, label="better classes")
+        axes.plot(*np.hstack(broken), color="#bbbbbb", linewidth=0.5, label=" better classes")
     for name, colour in zip(named, class_colours(len(named)) if len(named) > 1 else [RED], strict=True):
-        axes.plot(*curves[name].roc(), color=colour, label=f"{short(name, 18)}: AUC {curves[name].auc:.4f}")
+        label = f" {short(name, 18)}: AUC {curves[name].auc:.4f}"  # a leading _ would hide it
+        axes.plot(*curves[name].roc(), color=colour, label=label)
     axes.legend(loc="lower right", fontsize=9)
     return png(figure)
 
@@ -70,5 +71,5 @@ def calibration(bins: NDArray, subject: str | None) -> bytes:
     axes.plot([0, 1], [0, 1], ":", color=GREY, label="perfectly calibrated")
     axes.vlines(stated, stated, came_true, color=RED, linewidth=0.6, alpha=0.4)
     axes.scatter(stated, came_true, 8 + 220 * weight / weight.max(), color=RED, clip_on=False)
-    axes.legend(loc=(0.02, 0.84))
+    axes.legend(loc=(0.45, 0.08))
     return png(figure)
