@@ -12,15 +12,14 @@ import torch
 from torch import Tensor
 
 from lr_torch.objective import Penalty
-from lr_torch.solvers import dense, low_rank
+from lr_torch.solvers import dense, lasso, low_rank
 from lr_torch.solvers.curvature import Curvature
 from lr_torch.solvers.problem import Point, Problem
 from lr_torch.solvers.survey import Survey, survey
 
 FLOAT32_PIVOT = 1e-4  # below this, float32 matrices cannot tell the columns apart
 
-_GROWTH = 1.4  # of the sample and of the allowance, at each rebuild
-_ALLOWANCE = 12  # passes that the first matrices may cost
+_ALLOWANCE = 12  # passes that the first approximation may cost
 _ROWS_PER_COLUMN = 3
 _SURVEY_PASSES = 2
 _EXACT_PARAMETERS = 500  # a small problem with up to this many gets its true Hessian at every step
@@ -30,9 +29,14 @@ _EXACT_PARAMETERS = 500  # a small problem with up to this many gets its true He
 class Approximation:
     curvature: Curvature[Any]
     cost: float  # of a rebuild, in passes over the rows
+    sizes: Tensor | None = None  # see `Survey.sizes`
     weakest: float = 1.0  # see `Dense.weakest`
     sees_all: bool = False  # whether it has the scale of every direction, at least roughly
     is_exact: bool = False
+
+    def needs_float64(self, weight: Tensor) -> bool:
+        """Whether the logits are small differences of terms so large that float32 would blur them."""
+        return self.sizes is not None and float((weight * self.sizes).norm(dim=1).max()) > 200
 
     def most_gain(self, gradient: Tensor, penalty: Penalty) -> float:
         """A bound on the distance from the optimum. L2 alone curves every direction by at least l2."""
@@ -50,7 +54,7 @@ class _Budget:
     """What one rebuild may spend. Work is counted in floating-point operations, or time that they would take."""
 
     problem: Problem
-    effort: float
+    effort: float  # 1 at first, and doubled at each rebuild
 
     @property
     def one_pass(self) -> float:
@@ -66,13 +70,13 @@ class _Budget:
     def memory(self) -> float:
         """Bytes: a part of the data's size, and more only once the problem has proved hard."""
         return max(
-            self.problem.entries * self.problem.rows.x.dtype.itemsize / 5, 2**24 * min(self.effort, 16)
+            self.problem.entries * self.problem.rows.x.dtype.itemsize / 5, 2**24 * min(self.effort**0.5, 16)
         )
 
     def sample_size(self, matrices: int, size: int) -> int:
         """Enough rows to see every direction, and more while they cost under half a pass."""
         cheap = self.one_pass / (2 * matrices * size * (size + 600))
-        return int(self.effort * max(_ROWS_PER_COLUMN * size, cheap))
+        return int(self.effort**0.5 * max(_ROWS_PER_COLUMN * size, cheap))
 
     def dense_work(self, matrices: int, size: int) -> float:
         sampled = min(self.sample_size(matrices, size), self.problem.rows.count)
@@ -93,7 +97,9 @@ class _Budget:
 
     def rank(self) -> int:
         rows = self.problem.rows
-        rank = int(min(rows.count + 1, rows.width, max(self.memory, 2**24 * self.effort) / (8 * rows.width)))
+        rank = int(
+            min(rows.count + 1, rows.width, max(self.memory, 2**24 * self.effort**0.5) / (8 * rows.width))
+        )
         while rank and self.low_rank_work(rank) > self.work:
             rank = int(0.9 * rank)
         return rank
@@ -107,7 +113,7 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
             Curvature(dense.exact(problem, point.theta), None), 1, sees_all=True, is_exact=True
         )
 
-    budget = _Budget(problem, _GROWTH ** min(rebuilds, 40))
+    budget = _Budget(problem, 2 ** min(rebuilds, 30))
     most = budget.most_columns(1, k * (width + 1))
     largest_sample = max(budget.sample_size(1, most), budget.sample_size(1, min(most, width + 1)))
     measured = survey(problem, point.theta, largest_sample, rebuilds)
@@ -115,6 +121,8 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
 
     importance = _importance(problem, point, measured)
     wanted = max(int((importance > 1).sum(1).max()), 1)
+    if problem.penalty.l1:
+        wanted = min(wanted, int(point.theta.count_nonzero(1).max()) + 2 * lasso.most_entering(problem))
     layout: dense.Layout = "per_class"
     if k > 1 and budget.affords(1, 2 * k * wanted):
         layout = "joint"
@@ -124,7 +132,11 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
         if not budget.affords(1, wanted):
             rank = budget.rank()  # the first try is the diagonal alone, which is often enough
             form = low_rank.build(problem, measured, point.theta, rank if rebuilds else 0, rebuilds)
-            return Approximation(Curvature(form, mean), _SURVEY_PASSES + budget.work / budget.one_pass)
+            return Approximation(
+                Curvature(form, mean),
+                _SURVEY_PASSES + budget.low_rank_work(rank) / budget.one_pass / 2,
+                measured.sizes,
+            )
 
     matrices = k if layout == "per_class" else 1
     count = budget.most_columns(matrices, wanted)
@@ -135,14 +147,14 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
         columns = torch.nn.functional.pad(columns, (0, 1), value=width)
     size = columns.numel() if layout == "joint" else columns.shape[1]
     sample = min(budget.sample_size(matrices, size), largest_sample)
-    dtype = torch.float64 if precise or layout == "joint" else torch.float32
+    dtype = torch.float64 if precise or layout == "joint" or problem.penalty.l1 else torch.float32
     factored = dense.sampled(problem, measured, layout, columns, sample, dtype)
     if dtype == torch.float32 and factored.weakest < FLOAT32_PIVOT:
         del factored
         factored = dense.sampled(problem, measured, layout, columns, sample, torch.float64)
     cost = _SURVEY_PASSES + budget.dense_work(matrices, size) / budget.one_pass
     sees_all = count >= wanted and (k == 1 or layout == "joint")
-    return Approximation(Curvature(factored, mean), cost, factored.weakest, sees_all)
+    return Approximation(Curvature(factored, mean), cost, measured.sizes, factored.weakest, sees_all)
 
 
 def _importance(problem: Problem, point: Point, measured: Survey) -> Tensor:

@@ -32,6 +32,7 @@ class Dense:
     scale: Tensor  # (k, q) the Hessian is scale * matrix * scale, and the matrices' diagonals are near 1
     factors: Tensor  # (matrices, size, size) lower Cholesky factors
     matrices: Tensor | None  # kept only with L1, which factors parts of them
+    damping: float = 0.0  # added to the matrices' diagonals
 
     @property
     def weakest(self) -> float:
@@ -46,17 +47,42 @@ class Dense:
 
     def times(self, steps: Tensor) -> Tensor:
         assert self.matrices is not None
-        return self._unstack(
-            self.matrices @ self._stack(steps, self.scale), self.scale, steps * self.diagonal
-        )
+        stacked = self._stack(steps, self.scale)
+        products = torch.baddbmm(stacked, self.matrices, stacked, beta=self.damping)
+        return self._unstack(products, self.scale, steps * self.diagonal)
+
+    def damped(self, damping: float) -> "Dense":
+        """For `times` and `restricted`."""
+        return replace(self, damping=damping)
 
     def restricted(self, free: Tensor) -> "Dense":
-        """The Hessian of the entries that the (k, d + 1) mask leaves free, with the others uncoupled."""
+        """The Hessian of the entries that the (k, d + 1) mask leaves free, for vectors that are 0 elsewhere."""
         assert self.matrices is not None
-        kept = free.gather(1, self.columns).view(len(self.matrices), -1).to(self.matrices.dtype)
-        matrices = self.matrices * kept[:, :, None]
-        matrices.mul_(kept[:, None, :]).diagonal(dim1=1, dim2=2).add_(1 - kept)
-        return replace(self, factors=_cholesky(matrices))
+        kept = free.gather(1, self.columns)
+        # Each class keeps as many columns as the one that needs most. Those not free are uncoupled.
+        picked = kept.byte().topk(max(int(kept.sum(1).max()), 1), dim=1, sorted=False).indices
+        within = picked
+        if len(self.matrices) < len(kept):  # joint
+            within = (
+                picked + torch.arange(0, kept.numel(), kept.shape[1], device=free.device)[:, None]
+            ).view(1, -1)
+        matrices = torch.stack(
+            [
+                matrix.index_select(0, index).index_select(1, index)
+                for matrix, index in zip(self.matrices, within, strict=True)
+            ]
+        )
+        matrices.diagonal(dim1=1, dim2=2).add_(self.damping)
+        mask = kept.gather(1, picked).view_as(within).to(matrices.dtype)
+        if not mask.all():
+            matrices.mul_(mask[:, :, None]).mul_(mask[:, None, :]).diagonal(dim1=1, dim2=2).add_(1 - mask)
+        return Dense(
+            self.columns.gather(1, picked),
+            self.diagonal,
+            self.scale.gather(1, picked),
+            _cholesky(matrices),
+            None,
+        )
 
     def _stack(self, vectors: Tensor, scale: Tensor) -> Tensor:
         """(..., k, d + 1) -> (matrices, size, right-hand sides)."""

@@ -44,12 +44,11 @@ def solve(
         value = problem.value(theta)
         yield Progress(0, value, weight, bias, penalty.l2)
         resume = {"theta": _better_start(problem, theta, value), "counts": torch.zeros(4, dtype=torch.int64)}
-    outcome = yield from iterate(problem, options, resume)
-    return _rounded(problem, outcome, weight.dtype, max(options.tol or TOLERANCE, 1e-9))
+    return (yield from iterate(problem, options, resume, weight.dtype))
 
 
-def iterate(problem: Problem, options: FitOptions, state: State) -> Solve:
-    """The iterations, from a state that holds theta and four counts."""
+def iterate(problem: Problem, options: FitOptions, state: State, dtype: torch.dtype = torch.float64) -> Solve:
+    """The iterations, from a state that holds theta and four counts, to weights that `dtype` can hold."""
     required = max(options.tol or TOLERANCE, 1e-15)
     polish = options.tol is None and problem.is_small
     iteration, rebuilds, precise, in_float64 = state["counts"].tolist()
@@ -63,18 +62,21 @@ def iterate(problem: Problem, options: FitOptions, state: State) -> Solve:
     pairs: list[Pair] = []
     while True:
         if problem.penalty == Penalty(0, 0) and point.value < 1e-10:
-            return _outcome(problem, point, iteration, _SEPARATED)
+            return _outcome(problem, point, dtype, required, iteration, _SEPARATED)
         if pace is None:
             pace, pairs = Pace(budget.approximate(problem, point, rebuilds, precise)), []
             rebuilds, precise = rebuilds + 1, precise or pace.hessian.weakest < budget.FLOAT32_PIVOT
-            if pace.hessian.weakest < 1e-8 and problem.dtype != torch.float64:
-                problem = problem.in_float64()  # the weights will be large, and their products will cancel
+            if pace.hessian.weakest < 1e-8 and problem.dtype != torch.float64 and not problem.penalty.l1:
+                problem = problem.in_float64()  # or the gradient's rounding error would be taken for a slope
                 point = problem.at(point.theta)
         # From 1e-12, one step of Newton's method proper leaves only rounding error.
         target = required if not polish else 1e-11 if pace.hessian.is_exact else ROUNDING
 
         step, slope = _direction(problem, point, pace, pairs)
-        if pace.is_within(target):
+        arrived = pace.is_within(target)
+        # A long fit is one whose curvature keeps changing, so a fresh Hessian has to confirm its end.
+        doubtful = arrived and bool(pairs) and pace.hessian.sees_all and iteration > 4 * pace.hessian.cost
+        if arrived and not doubtful:
             if polish:  # this step is too small to be worth a pass, but it still improves the weights
                 point = Point(point.theta + step, point.value + slope / 2, point.gradient)
             break
@@ -83,7 +85,11 @@ def iterate(problem: Problem, options: FitOptions, state: State) -> Solve:
             break
 
         new = line_search(problem.at, point, step, slope, problem.noise * point.value)
-        if problem.dtype != torch.float64 and (new is None or pace.gaps[-1] < _FLOAT32_REACH):
+        if problem.dtype != torch.float64 and (
+            new is None
+            or pace.gaps[-1] < _FLOAT32_REACH
+            or pace.hessian.needs_float64(new.theta[:, : problem.rows.width])
+        ):
             problem = problem.in_float64()
             point, pace = problem.at((new or point).theta), None
         elif pace.is_stalled() or (new is None and not pairs):
@@ -91,7 +97,7 @@ def iterate(problem: Problem, options: FitOptions, state: State) -> Solve:
             break
         elif new is None:
             pace = None
-        elif pace.should_rebuild(target):
+        elif doubtful or pace.should_rebuild(target):
             point, pace = new, None
         else:
             moved, change = new.theta - point.theta, problem.without_gauge(new.gradient - point.gradient)
@@ -106,7 +112,7 @@ def iterate(problem: Problem, options: FitOptions, state: State) -> Solve:
             checkpoint = {"theta": point.theta, "counts": counts}
         weight, bias = problem.weight_and_bias(point.theta)
         yield Progress(iteration, point.value, weight, bias, problem.penalty.l2, state=checkpoint)
-    return _outcome(problem, point, iteration, None if pace.is_within(required) else failure)
+    return _outcome(problem, point, dtype, required, iteration, None if pace.is_within(required) else failure)
 
 
 def _better_start(problem: Problem, given: Tensor, value: float) -> Tensor:
@@ -141,7 +147,7 @@ def _direction(problem: Problem, point: Point, pace: Pace, pairs: list[Pair]) ->
     """The step, and J's slope along it. Records what the step promises."""
     gradient, curvature = problem.without_gauge(point.gradient), pace.hessian.curvature
     if problem.penalty.l1:
-        step, slope, beyond = lasso.newton_step(problem, point.theta, gradient, curvature, pairs)
+        step, slope, beyond = lasso.newton_step(problem, point._replace(gradient=gradient), curvature, pairs)
     else:
         step = problem.without_gauge(quasi_newton.newton_step(gradient, curvature, pairs))
         slope, beyond = dot(gradient, step), 0.0
@@ -163,21 +169,16 @@ def verdict(iterations: int, failure: str | None) -> str:
     return f"Reached the optimum in {iterations} iterations."
 
 
-def _outcome(problem: Problem, point: Point, iterations: int, failure: str | None) -> Outcome:
-    return Outcome(
-        *problem.weight_and_bias(point.theta), point.value, not failure, verdict(iterations, failure)
-    )
-
-
-def _rounded(problem: Problem, outcome: Outcome, dtype: torch.dtype, tolerance: float) -> Outcome:
-    """The outcome with weights that the model's dtype can hold, and their objective."""
-    if dtype == torch.float64:
-        return outcome
-    weight, bias = outcome.weight.to(dtype), outcome.bias
-    if bias is not None:  # the intercept makes up for the weights' rounding on columns that are far from 0
-        shift = 0 if problem.centre is None else (outcome.weight - weight) @ problem.centre
-        bias = (bias + shift).to(dtype)
-    objective = problem.value(problem.theta(weight, bias))
-    if outcome.converged and not objective <= outcome.objective * (1 + tolerance):
-        outcome = replace(outcome, converged=False, message=verdict(0, dtype_failure(dtype)))
-    return replace(outcome, weight=weight, bias=bias, objective=objective)
+def _outcome(
+    problem: Problem, point: Point, dtype: torch.dtype, tolerance: float, iterations: int, failure: str | None
+) -> Outcome:
+    """The weights as the model's dtype holds them, and their objective."""
+    (weight, bias), objective = problem.weight_and_bias(point.theta), point.value
+    if dtype != torch.float64 and (dtype != problem.dtype or problem.centre is not None):
+        # Rounding the weights first lets the intercept make up for it on columns that are far from 0.
+        theta = torch.cat([weight.to(dtype).double(), point.theta[:, problem.rows.width :]], dim=1)
+        weight, bias = problem.weight_and_bias(theta)
+        objective = problem.value(problem.theta(weight, None if bias is None else bias.to(dtype)))
+        if not failure and not objective <= point.value * (1 + 0.8 * max(tolerance, 1e-9)):
+            failure = dtype_failure(dtype)
+    return Outcome(weight, bias, objective, not failure, verdict(iterations, failure))

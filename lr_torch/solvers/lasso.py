@@ -13,7 +13,7 @@ from torch import Tensor
 
 from lr_torch.solvers.curvature import Curvature
 from lr_torch.solvers.dense import Dense
-from lr_torch.solvers.problem import Problem
+from lr_torch.solvers.problem import Point, Problem
 from lr_torch.solvers.quasi_newton import Pair, dot
 
 _MEMORY = 10
@@ -62,29 +62,50 @@ def _corrected(curvature: Curvature[Dense], pairs: list[Pair], like: Tensor) -> 
     return hessian
 
 
+def most_entering(problem: Problem) -> int:
+    """How many of a class's weights may leave zero at once. Far more than the rows can tell apart is futile."""
+    return max(problem.rows.count // 8, 10)
+
+
 def newton_step(
-    problem: Problem, theta: Tensor, gradient: Tensor, curvature: Curvature[Dense], pairs: list[Pair]
+    problem: Problem, point: Point, curvature: Curvature[Dense], pairs: list[Pair]
 ) -> tuple[Tensor, float, float]:
     """The step to the model's minimum, J's slope along it, and what the model could still gain beyond it."""
+    theta, value, gradient = point
     l1 = torch.zeros_like(theta[0])
     l1[: problem.rows.width] = problem.penalty.l1
-    target, beyond = _minimum(theta, gradient, l1, _corrected(curvature, pairs[-_MEMORY:], theta))
+    # Without L2 the Hessian is often singular. Damping that fades with the gradient keeps the moves finite.
+    distance = float(_lone_gains(theta, gradient, l1, curvature).sum()) / value
+    damped = replace(curvature, centred=curvature.centred.damped(0.1 * min(distance, 1) + 1e-10))
+    hessian = _corrected(damped, pairs[-_MEMORY:], theta)
+
+    target, slope = _minimum(theta, gradient, l1, hessian, most_entering(problem))
     step = problem.without_gauge(target - theta)
     growth = (step * theta.sign()).where(theta * target > 0, target.abs() - theta.abs())
+    beyond = float(_lone_gains(target, slope, l1, curvature).sum())
     return step, float((gradient * step + l1 * growth).sum()), beyond
 
 
-def _minimum(theta: Tensor, gradient: Tensor, l1: Tensor, hessian: _Hessian) -> tuple[Tensor, float]:
+def _lone_gains(z: Tensor, slope: Tensor, l1: Tensor, curvature: Curvature[Dense]) -> Tensor:
+    """What each entry would gain by moving alone."""
+    pull = (slope + l1 * z.sign()).where(z != 0, (slope.abs() - l1).clamp(min=0))
+    return pull.square() / (2 * curvature.centred.diagonal)
+
+
+def _minimum(
+    theta: Tensor, gradient: Tensor, l1: Tensor, hessian: _Hessian, entering: int
+) -> tuple[Tensor, Tensor]:
+    """A point near the model's minimum, and the slope of the model's smooth part there."""
     z, slope, gained = theta, gradient, 0.0
     settled = True  # whether z is the minimum over its free weights, so that others may leave zero
     for _ in range(_MOST_ROUNDS):
         if settled:
+            waiting = _lone_gains(z, slope, l1, hessian.curvature) * (z == 0)
+            if gained and float(waiting.sum()) < 0.1 * gained:
+                break
+            cut = waiting.topk(min(entering, z.shape[1]), dim=1).values[:, -1:]
+            free = (z != 0) | (l1 == 0) | ((waiting > 0) & (waiting >= cut))
             signs = z.sign().where(z != 0, -slope.sign())
-            free = (z != 0) | (slope.abs() > l1) | (l1 == 0)
-            waiting = (slope.abs() - l1).clamp(min=0) * (z == 0)
-            promise = float((waiting.square() / hessian.curvature.centred.diagonal).sum()) / hessian.stiffness
-            if gained and promise < 1e-3 * gained:
-                return z, promise
         move = -hessian.solve(slope + l1 * signs, free)
         against = (move * signs < 0) & (l1 > 0)
         if (stuck := against & (z == 0)).any():
@@ -101,8 +122,11 @@ def _minimum(theta: Tensor, gradient: Tensor, l1: Tensor, hessian: _Hessian) -> 
         bends = hessian.times(trials - z)
         changes = ((trials - z) * (slope + l1 * signs + bends / 2)).sum((1, 2))
         best = int(changes.argmin())
-        if not changes[best] < 0:
-            return z, 0.0
-        z, slope, gained = trials[best], slope + bends[best], gained - float(changes[best])
+        change = float(changes[best])
+        if not change < 0:
+            break
+        z, slope, gained = trials[best], slope + bends[best], gained - change
+        if -change < 0.1 * gained:  # the next pass over the rows will do more than further rounds
+            break
         free, settled = free & ((z != 0) | (l1 == 0)), len(crossings) == 0
-    return z, gained
+    return z, slope

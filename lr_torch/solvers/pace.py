@@ -32,11 +32,9 @@ class Pace:
         gap, steps = self.gaps[-1], len(self.gaps) - 1
         if gap <= ROUNDING or self.bound <= 0.5 * tolerance:
             return True
-        if self.hessian.is_exact and not steps:
-            return gap <= 0.1 * tolerance
         window = max(1 if self.hessian.sees_all else 4, steps // 4)
         if steps < window:
-            return self.hessian.sees_all and gap <= 0.003 * tolerance
+            return self.hessian.sees_all and gap <= 0.05 * tolerance
         fallen = 1 - self.values[-1] / self.values[-1 - window]
         return gap <= 0.05 * tolerance and fallen <= (10 if self.hessian.sees_all else 1) * tolerance
 

@@ -21,6 +21,7 @@ class Survey:
     mass: Tensor  # (k,) sum_i h_ic
     mean: Tensor  # (k, d) the mean row under those weights; zeros with no intercept
     diagonal: Tensor  # (k, d + 1) of the centred Hessian: sum_i h_ic (x_i - mean_c)^2 + l2, then the mass
+    sizes: Tensor  # (k, d) the root mean square of each column, under those weights
     # This process's candidates for the sample:
     positions: Tensor  # (m,)
     p: Tensor  # (m, k)
@@ -73,4 +74,4 @@ def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int) -> Surv
     if problem.intercept:
         diagonal = torch.cat([diagonal, mass[:, None]], dim=1)
     parts = [torch.cat(part) for part in zip(*candidates, strict=True)] or [mass[:0]] * 6
-    return Survey(mass, mean, diagonal, *parts)
+    return Survey(mass, mean, diagonal, (second / mass[:, None]).sqrt(), *parts)
