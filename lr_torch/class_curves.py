@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lr_torch.features import logit_blocks
+from lr_torch.features import all_logits, spans
 from lr_torch.model import LogisticRegression
 from lr_torch.ranking import Curve, Ranked, outranking, thresholds
 from lr_torch.rows import Rows
@@ -30,16 +30,13 @@ class Scored(NamedTuple):
 def scored_blocks(model: LogisticRegression, rows: Rows, at_once: int = 0) -> Iterator[Scored]:
     """This process's rows with their logits, on the CPU, without the rows of weight 0."""
     length = max(max(at_once, _LOGITS_AT_ONCE) // rows.outputs, _LEAST_ROWS)
-    start, pending, labels = 0, [], rows.on(torch.device("cpu"))
-    for piece in logit_blocks(model, rows.x):
-        pending.append(piece)  # wide rows come in short blocks, which are joined to save on overhead
-        stop = start + sum(map(len, pending))
-        if stop - start >= length or stop == len(rows.x):
-            logits = torch.cat(pending).to("cpu", torch.promote_types(piece.dtype, torch.float32))
-            block = Scored(logits, *labels.labels_and_weights(slice(start, stop), torch.float64))
-            present = block.weight.nonzero()[:, 0]
-            yield block if len(present) == len(logits) else Scored(*(part[present] for part in block))
-            start, pending = stop, []
+    labels = rows.on(torch.device("cpu"))
+    for span in spans(len(rows.x), length):
+        logits = all_logits(model, rows.x[span])
+        logits = logits.to("cpu", torch.promote_types(logits.dtype, torch.float32))
+        block = Scored(logits, *labels.labels_and_weights(span, torch.float64))
+        present = block.weight.nonzero()[:, 0]
+        yield block if len(present) == len(logits) else Scored(*(part[present] for part in block))
 
 
 def is_weighted(rows: Rows) -> bool:
