@@ -1,0 +1,81 @@
+"""The sentences around the table: what was fitted, and what its figures do and do not mean."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from lr_torch.fitting import FitResult
+from lr_torch.rows import Rows
+from lr_torch.solvers.estimate import Estimate
+from lr_torch.solvers.naming import redundancy_message
+from lr_torch.summary_options import SummaryOptions
+from lr_torch.terms import Term
+
+_MOST_REFERENCES = 20
+
+
+def title(result: FitResult, classes: Sequence[str], rows: Rows | None) -> str:
+    estimate = result.estimate
+    if estimate is None:
+        method = "Penalised fit" if result.l2 or result.l1 else "SGD fit"
+    else:
+        method = "Maximum likelihood" if estimate.firth_gain is None else "Firth's bias-reduced fit"
+    count = estimate.rows if estimate else rows and rows.count
+    compared = repr(classes[1]) if len(classes) == 2 else "each class"
+    return f"{method}{f' on {count:,} rows' if count else ''}: log-odds of {compared} against {classes[0]!r}"
+
+
+def notes(
+    result: FitResult, terms: Sequence[Term], options: SummaryOptions, filled_cells: int
+) -> tuple[str, ...]:
+    lines = []
+    if references := [term.name for term in terms if term.is_reference]:
+        more = ", ..." * (len(references) > _MOST_REFERENCES)
+        lines.append(f"Reference levels: {', '.join(references[:_MOST_REFERENCES])}{more}")
+    if result.redundant:
+        lines.append(redundancy_message(result.redundant, terms))
+    if filled_cells:
+        lines.append(
+            f"Filled-in cells: {filled_cells:,}, treated as if observed. "
+            "data.complete_cases: true leaves out their rows."
+        )
+    if result.estimate is not None and result.converged:
+        return (*lines, *_about_errors(result.estimate, options))
+    return (*lines, _why_no_errors(result))
+
+
+def _why_no_errors(result: FitResult) -> str:
+    if result.separating:
+        return "No p-values: the classes are separated. fit.firth: true gives them, for two classes."
+    if result.l2 or result.l1:
+        return "No p-values: the fit is penalised. To get them, fit with fit.l2: 0" + (
+            " and fit.l1: 0."
+            if result.l1
+            else "."
+            if result.converged is not None
+            else " and fit.solver: exact."
+        )
+    if result.converged is None:
+        return "No p-values: SGD does not reach the optimum. To get them, fit with fit.solver: exact."
+    return "No p-values: the fit did not converge. To get them, raise fit.max_iter or follow its message."
+
+
+def _about_errors(estimate: Estimate, options: SummaryOptions) -> Iterator[str]:
+    scaled_by = "sampling weights" if options.weights == "sampling" else None
+    scaled_by = "class weights" if estimate.class_weight is not None else scaled_by
+    total = float(estimate.class_totals.sum())
+    if estimate.firth_gain is not None:
+        if scaled_by:
+            yield f"No p-values: Firth's errors do not hold with {scaled_by}. To get them, fit without those."
+            return
+        yield "The errors and intervals are Wald's. The likelihood-ratio test uses the penalised likelihood."
+        if options.robust:
+            yield "summary.robust was not applied: sandwich errors are not defined for Firth's fit."
+    elif scaled_by:
+        yield f"Robust (sandwich, HC0) standard errors. With {scaled_by} there is no likelihood, test or AIC."
+    elif options.robust:
+        yield "Robust (sandwich, HC0) standard errors. The likelihood-ratio test is not robust."
+    if not scaled_by and not math.isclose(total, estimate.rows):
+        yield (
+            f"Row weights count as frequencies: {total:,.10g} observations. "
+            "For survey weights, set summary.weights: sampling."
+        )
