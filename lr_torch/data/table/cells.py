@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -70,10 +71,18 @@ class Table:
     missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
 
+    @cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions: dict[str, list[int]] = {}
+        for position, name in enumerate(self.names):
+            positions.setdefault(name, []).append(position)
+        return positions
+
     def __getitem__(self, name: str) -> Cells:
-        if self.names.count(name) > 1:
+        position, *others = self._positions[name]
+        if others:
             raise InputError(f"{self.source} has more than one column named {name!r}. Rename all but one.")
-        values = self.columns[self.names.index(name)]
+        values = self.columns[position]
         return Cells(name, values, self.rows, self.source, self.habits.decimal, self.missing)
 
     def noting(self, *notes: str) -> Self:

@@ -28,36 +28,42 @@ class Guess:
 
 def guess_kind(cells: Cells, train: np.ndarray, id_like: bool) -> Guess:
     """A column is numbers or dates if most of its cells are. The rest are then errors, not categories."""
-    sample = _filled_sample(cells, train)
+    sample = cells.take(spread(train, SAMPLE_ROWS))
+    plain = sample.values.cast(pl.Float64, strict=False)
+    if not id_like and plain.null_count() == sample.values.null_count() < len(plain):
+        return Guess("number")  # most columns of a wide table, for which the rest of this would add up
+    sample = _filled(sample, cells, train)
     if not len(sample.values):
         return Guess("empty")
-    if sample.text().str.contains(r"\d|^\W*inf").any():
-        if _are_numbers(sample, id_like):
-            return Guess("id" if id_like and _are_unique_integers(cells.take(train)) else "number")
-        if _are_dates(sample):
-            return Guess("date")
-        if not id_like and sample.values.n_unique() > FEW and (unit := common_unit(sample)):
-            return Guess("number", unit)
+    if sample.values.dtype == pl.String and not sample.values.str.contains(r"\d|^\W*inf").any():
+        return Guess(_kind_of_text(cells, sample, train, id_like))
+    numbers = try_numbers(sample)
+    known, words = numbers.values[~np.isnan(numbers.values)], sample.values.gather(numbers.stray)
+    # The second test is for a column that mostly says "unknown", and holds numbers otherwise.
+    is_number = len(known) >= max(len(words), 1) or np.unique(known).size > max(FEW, 2 * words.n_unique())
+    if is_number and len(words) and _may_be_codes(known, words, id_like):
+        kind = _kind_of_text(cells, sample, train, id_like)
+        return Guess("number" if kind == "category" else kind)
+    if is_number:
+        return Guess("id" if id_like and _are_unique_integers(cells.take(train)) else "number")
+    if _are_dates(sample):
+        return Guess("date")
+    if not id_like and sample.values.n_unique() > FEW and (unit := common_unit(sample)):
+        return Guess("number", unit)
     return Guess(_kind_of_text(cells, sample, train, id_like))
 
 
-def _filled_sample(cells: Cells, train: np.ndarray) -> Cells:
-    sample = cells.take(spread(train, SAMPLE_ROWS))
+def _filled(sample: Cells, cells: Cells, train: np.ndarray) -> Cells:
     blank = is_blank(sample.values)
     if blank.mean() > 0.9:  # a sample of all rows shows too little of such a column
         return cells.take(spread(train[~is_blank(cells.values)[train]], SAMPLE_ROWS))
     return sample.take(np.flatnonzero(~blank))
 
 
-def _are_numbers(sample: Cells, id_like: bool) -> bool:
-    numbers = try_numbers(sample)
-    known = numbers.values[~np.isnan(numbers.values)]
-    words = sample.values.gather(numbers.stray)
+def _may_be_codes(known: np.ndarray, words: pl.Series, id_like: bool) -> bool:
+    """Whether these are like ticket numbers: whole, and many of them with a letter."""
     many_words = words.n_unique() > FEW and len(words) > len(known) / 9
-    if len(words) and (id_like or many_words) and (known == np.round(known)).all():
-        return False  # codes, such as ticket numbers, of which some have no letter
-    # Also a column that mostly says "unknown", and is numbers otherwise.
-    return len(known) >= max(len(words), 1) or len(set(known)) > max(FEW, 2 * words.n_unique())
+    return (id_like or many_words) and bool((known == np.round(known)).all())
 
 
 def _are_dates(sample: Cells) -> bool:

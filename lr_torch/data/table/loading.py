@@ -41,7 +41,7 @@ def load(options: DataOptions, seed: int, unpenalised: bool = False) -> Dataset:
     parsed = in_parallel(parse_column, roles.candidates, len(y))
     ids = {name: table[name].text() for name in roles.ids + [one.name for one in parsed if one.kind == "id"]}
     table = replace(table, columns=())  # the text takes more memory than the features will
-    if options.complete_cases:
+    if options.complete_cases and parsed:
         complete = ~np.any([one.missing(len(y)) for one in parsed], axis=0)
         train, test = train[complete[train]], test[complete[test]]
         table = table.noting(f"Left out {counted(np.count_nonzero(~complete), 'row')} with a missing cell.")

@@ -53,11 +53,11 @@ def read_numbers(cells: Cells, unit: str = "") -> Numbers:
     numbers, rival = _best_reading(cells, unit)
     if len(numbers.stray):
         raise cells.error(numbers.stray[0], NOT_A_NUMBER)
+    if (huge := abs(numbers.values) > LARGEST).any():
+        raise cells.error(int(huge.argmax()), "is infinite or too large. Correct or empty it.")
     if rival is not None and len(differ := np.flatnonzero(abs(numbers.values - rival.values) > 0)):
         one, other = numbers.values[differ[0]], rival.values[differ[0]]
         raise cells.error(differ[0], f"may be {one:g} or {other:g}. Set data.decimal to point or comma.")
-    if (huge := abs(numbers.values) > LARGEST).any():
-        raise cells.error(int(huge.argmax()), "is infinite or too large. Correct or empty it.")
     if len(numbers.signs) > 1:
         first, second, *_ = numbers.signs
         raise cells.error(numbers.signs[second], f"is in {second!r}, and others in {first!r}. Use one unit.")

@@ -37,7 +37,7 @@ def read_text_file(path: Path, options: DataOptions, wanted: Sequence[str], usua
         head, wanted, usual
     )
     cells = None
-    if separator != " " and f'{separator} "' not in head:
+    if not _is_padded(data, head, separator):
         width = max(line.count(separator) for line in _unquoted(head).split("\n")) + 1
         try:
             cells = _parse(data, separator, width, path.name)
@@ -74,6 +74,13 @@ def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
     sample = "\n".join(line[: SAMPLE_CHARACTERS // 2] for line in lines)[:SAMPLE_CHARACTERS]
     dialect = Detector().detect(sample, delimiters=dict.fromkeys([*SEPARATORS, usual.separator or ","]))
     return (dialect and dialect.delimiter) or ","
+
+
+def _is_padded(data: bytes, head: str, separator: str) -> bool:
+    """Whether there are spaces that would change how the fast parser splits a line."""
+    if separator != " ":
+        return f'{separator} "' in head
+    return data[:1] == b" " or any(padding in data for padding in (b"  ", b"\n ", b" \n", b"\t"))
 
 
 def _is_one_column(lines: list[str], wanted: set[str]) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lr_torch.data.table.cells import Cells, Table, share
-from lr_torch.data.table.numbers import try_numbers
+from lr_torch.data.table.numbers import LARGEST, try_numbers
 from lr_torch.errors import InputError
 
 LAST_ROWS = 3
@@ -44,7 +44,7 @@ def totals_row(table: Table) -> int | None:
         if share(text.str.contains(r"^\W*\d")) > 0.5
     ]
     for back in range(min(LAST_ROWS, len(tail) - 1), 0, -1):
-        adds_up = [_adds_up(cells, values, back) for cells, values in numbers if np.isfinite(values[-back])]
+        adds_up = [_adds_up(cells, values, back) for cells, values in numbers if abs(values[-back]) < LARGEST]
         sums = sum(adds_up)
         says_total = any(_LAST_ROW_WORD.fullmatch(one[-back]) and one.is_unique()[-back] for one in texts)
         has_gaps = any(not text[-back] and (text[:-back] != "").all() for text in texts)
@@ -54,7 +54,7 @@ def totals_row(table: Table) -> int | None:
 
 
 def _adds_up(cells: Cells, tail: np.ndarray, back: int) -> bool:
-    total, above = tail[-back], tail[:-back][np.isfinite(tail[:-back])]
+    total, above = tail[-back], tail[:-back][abs(tail[:-back]) < LARGEST]
     if len(above) < FEWEST_SUMMED or abs(total) <= max(abs(above).max(), abs(above.sum()) / 2):
         return False
     return bool(np.isclose(np.nansum(try_numbers(cells).values[:-back]), total, rtol=1e-3, atol=0))

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from lr_torch.data.labels import Label, require_label, spelling
+from lr_torch.data.labels import Label, require_label
 from lr_torch.data.table.cells import Grid, Habits
 from lr_torch.errors import InputError
 
@@ -50,7 +50,7 @@ def _grid(book: CalamineWorkbook, name: str) -> Grid:
 def _text(cell: Any) -> str | None:
     """A cell as a clean CSV file would hold it. A number loses no digit."""
     if isinstance(cell, float):
-        text = spelling(cell)
+        text = repr(cell).removesuffix(".0")
         return f"{text}0" if _THREE_DECIMALS.fullmatch(text) else text  # 1.2340 cannot be taken for 1234
     return cell.value if isinstance(cell, CellError) else str(cell) or None
 

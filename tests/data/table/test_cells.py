@@ -50,6 +50,11 @@ def test_a_stray_cell_among_numbers_is_named(read_column, stray):
         read_column(["1.5", "2", stray, "4"])
 
 
+def test_many_different_remarks_do_not_turn_numbers_into_categories(read_column):
+    with pytest.raises(InputError, match="row 82, column 'x': 'about 0'"):
+        read_column([*range(20)] * 4 + [f"about {age}" for age in range(20)])
+
+
 def test_numbers_that_are_mostly_a_word_are_still_numbers(read_column):
     with pytest.raises(InputError, match="row 22, column 'x': 'pending'"):
         read_column([*range(20), *["pending"] * 50])
