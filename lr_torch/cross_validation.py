@@ -1,17 +1,25 @@
 """Choosing the penalty by cross-validation, along a path of fits that each start from the last."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+import warnings
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
+from lr_torch.errors import FitWarning, InputError
 from lr_torch.objective import Penalty, default_l2, evaluate
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
 from lr_torch.solvers import exact
+from lr_torch.solvers.problem import Problem
 from lr_torch.solvers.progress import Outcome, State, finish
+from lr_torch.solvers.survey import survey
 from lr_torch.splits import fold_numbers
+
+_STEPS_PER_DECADE = 2
+_MOST_STEPS = 60
+_PATIENCE = 3  # weaker strengths that must fail to lower the held-out loss before the path ends
 
 
 @dataclass(frozen=True)
@@ -32,22 +40,77 @@ class CrossValidation:
         return cls(state["cv.l2s"], state["cv.losses"])
 
 
-def path(rows: Rows, intercept: bool, penalties: Sequence[Penalty], options: FitOptions) -> Iterator[Outcome]:
-    weight = torch.zeros(rows.outputs, rows.width, dtype=torch.float64, device=rows.device)
-    bias = weight.new_zeros(rows.outputs) if intercept else None
-    for penalty in penalties:
-        outcome = finish(exact.solve(rows, weight, bias, penalty, options))
-        weight, bias = outcome.weight, outcome.bias
-        yield outcome
+class Paths:
+    """One model for each set of training rows, moved together from one penalty to the next."""
+
+    def __init__(self, folds: list[Rows], intercept: bool, options: FitOptions) -> None:
+        self.problems = [Problem.of(rows, Penalty(1.0), intercept) for rows in folds]
+        self.options = replace(options, tol=options.tol or exact.TOLERANCE)  # a score needs no polishing
+        self.thetas = [exact.frequencies(problem) for problem in self.problems]
+        self.effort = 0
+
+    def advance(self, penalties: list[Penalty]) -> list[Outcome]:
+        """Fit each fold with its penalty."""
+        outcomes = []
+        moved = None
+        for fold, (problem, penalty) in enumerate(zip(self.problems, penalties, strict=True)):
+            last = self.thetas[fold]
+            # The folds share most of their rows, so this one will move much as the one before it did.
+            start = (
+                last if moved is None else (last + moved).where(last != 0, 0) if penalty.l1 else last + moved
+            )
+            solve = exact.iterate(
+                replace(problem, penalty=penalty), self.options, exact.fresh_state(start, self.effort)
+            )
+            outcome = finish(solve)
+            if not outcome.converged:
+                warnings.warn(
+                    f"In cross-validation, at l2 = {penalty.l2:.3g}: {outcome.message}", FitWarning, 2
+                )
+            self.thetas[fold] = problem.theta(outcome.weight, outcome.bias)
+            moved = self.thetas[fold] - last
+            outcomes.append(outcome)
+        return outcomes
 
 
 def choose_l2(rows: Rows, intercept: bool, options: FitOptions, seed: int) -> CrossValidation:
-    folds = fold_numbers(rows.present_labels(), options.folds, seed, rows.group)
-    l2s = default_l2(rows.total_weight) * torch.logspace(4, -4, 17, dtype=torch.float64)
-    losses = []
-    for fold in range(options.folds):
-        fitted = path(
-            rows.where(folds != fold), intercept, [Penalty(l2, options.l1) for l2 in l2s.tolist()], options
+    """From a strength that flattens the model, weaken it until the held-out loss has stopped falling."""
+    numbers = fold_numbers(rows.present_labels(), options.folds, seed, rows.group)
+    training = [rows.where(numbers != fold) for fold in range(options.folds)]
+    held = [rows.where(numbers == fold) for fold in range(options.folds)]
+    if not all(part.count for part in held) or not all(part.class_totals.all() for part in training):
+        raise InputError(
+            f"fit.l2: cv needs two rows of each class, and one for each of the {options.folds} folds."
         )
-        losses.append([evaluate(rows.where(folds == fold), o.weight, o.bias) for o in fitted])
-    return CrossValidation(l2s, torch.tensor(losses, dtype=torch.float64))
+    paths = Paths(training, intercept, options)
+
+    # The path runs through the default strength, and at least as far as its equal for features of this size.
+    usual, curvature = default_l2(rows.total_weight), _total_curvature(paths.problems[0])
+    first = math.ceil(_STEPS_PER_DECADE * math.log10(curvature / usual))
+    l2s: list[float] = []
+    losses: list[list[float]] = []
+    best, waited = math.inf, 0
+    while len(l2s) < _MOST_STEPS and (waited < _PATIENCE or l2s[-1] > usual * min(curvature, 1)):
+        l2s.append(usual * 10 ** ((first - len(l2s)) / _STEPS_PER_DECADE))
+        outcomes = paths.advance([Penalty(l2s[-1], options.l1)] * options.folds)
+        losses.append([_held_out_loss(part, outcome) for part, outcome in zip(held, outcomes, strict=True)])
+        mean = sum(losses[-1]) / options.folds
+        best, waited = (mean, 0) if mean < best - 1e-5 else (best, waited + 1)
+    return CrossValidation(
+        torch.tensor(l2s, dtype=torch.float64), torch.tensor(losses, dtype=torch.float64).T.contiguous()
+    )
+
+
+def _total_curvature(problem: Problem) -> float:
+    """The trace of the loss's Hessian in one class's weights, at zero weights. A larger l2 outweighs the data."""
+    plain = replace(problem, penalty=Penalty(1e-30))
+    trace = float(
+        survey(plain, exact.frequencies(plain), 0, 0).diagonal[:, : problem.rows.width].sum(1).max()
+    )
+    if not math.isfinite(trace):
+        problem.rows.require_finite()
+    return min(max(trace, 1e-30), 1e30)
+
+
+def _held_out_loss(rows: Rows, outcome: Outcome) -> float:
+    return evaluate(rows, outcome.weight, outcome.bias)

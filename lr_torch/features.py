@@ -23,6 +23,8 @@ GPU_BLOCK_BYTES = 512 * 2**20
 def as_tensor(values: Any) -> Tensor:
     """A tensor that shares the memory of a tensor, an array or a read-only map wherever torch can."""
     if isinstance(values, Tensor):
+        if values.is_inference() and values.layout == torch.strided:
+            return torch.from_dlpack(values.detach())  # autograd refuses a tensor made in inference mode
         return values.detach()
     array = np.asarray(values)
     if array.dtype.kind not in "biuf":

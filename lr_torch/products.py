@@ -17,7 +17,7 @@ def linear(x: Tensor | SparseRows, weight: Tensor, bias: Tensor | None) -> Tenso
     One output's weight may be a plain (d,) vector, which leaves autograd the fewest steps to retrace.
     """
     if weight.ndim == 1:
-        if bias is not None and isinstance(x, Tensor) and x.numel() < _PARALLEL_ENTRIES:
+        if bias is not None and isinstance(x, Tensor) and 0 < x.numel() < _PARALLEL_ENTRIES:
             return torch.addmv(bias, x, weight)
         weight = weight[None]
     if isinstance(x, SparseRows):

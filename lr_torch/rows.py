@@ -92,7 +92,12 @@ class Rows:
     def evenly_spaced(self, count: int) -> "Rows":
         """A copy of about `count` of the rows, at even steps through each process's share."""
         step = max(self.count // count, 1)
-        index = torch.cat([self.present(span)[::step] for span in spans(len(self.x), step * 2**8)])
+        index = torch.cat(
+            [
+                self.present(span)[::step].clone()
+                for span in spans(len(self.x), max(_LABELS_AT_ONCE // step, 1) * step)
+            ]
+        )
         weight = None if self.weight is None else self.weight[index]
         sample = replace(self, x=self.x.index_select(0, index), y=self.y[index], weight=weight)
         return sample.where(torch.ones_like(index, dtype=torch.bool))

@@ -43,7 +43,7 @@ def solve(
         theta = problem.theta(weight, bias)
         value = problem.value(theta)
         yield Progress(0, value, weight, bias, penalty.l2)
-        resume = {"theta": _better_start(problem, theta, value), "counts": torch.zeros(4, dtype=torch.int64)}
+        resume = fresh_state(_better_start(problem, theta, value))
     return (yield from iterate(problem, options, resume, weight.dtype))
 
 
@@ -115,29 +115,42 @@ def iterate(problem: Problem, options: FitOptions, state: State, dtype: torch.dt
     return _outcome(problem, point, dtype, required, iteration, None if pace.is_within(required) else failure)
 
 
+def fresh_state(theta: Tensor, rebuilds: int = 0) -> State:
+    return {"theta": theta, "counts": torch.tensor([0, rebuilds, False, False])}
+
+
+def _class_shares(problem: Problem) -> Tensor:
+    """What a model with zero weights predicts at its best."""
+    shares = problem.rows.class_totals.to(problem.rows.device) / problem.rows.total_weight
+    return shares if problem.intercept else torch.full_like(shares, 1 / len(shares))
+
+
+def frequencies(problem: Problem) -> Tensor:
+    """The theta that predicts the class frequencies."""
+    logs = _class_shares(problem).log()
+    theta = logs.new_zeros(problem.rows.outputs, problem.rows.width + problem.intercept)
+    if problem.intercept:
+        theta[:, -1] = logs - logs.mean() if len(theta) > 1 else logs.diff()
+    return theta
+
+
 def _better_start(problem: Problem, given: Tensor, value: float) -> Tensor:
     """The given theta if it beats predicting the class frequencies, which random weights do not.
 
     Otherwise those frequencies or, where rows are plentiful, a rough fit to a small part of them.
     """
-    shares = problem.rows.class_totals.to(given.device) / problem.rows.total_weight
-    if not problem.intercept:
-        shares = torch.full_like(shares, 1 / len(shares))
+    shares = _class_shares(problem)
     entropy = -float(shares @ shares.log())
     if value < 0.9999 * entropy:
         return problem.without_gauge(given)
-    theta = torch.zeros_like(given)
-    if problem.intercept:
-        theta[:, -1] = shares.log() - shares.log().mean() if len(theta) > 1 else shares.log().diff()
-
+    theta = frequencies(problem)
     few = min(problem.rows.count // 12, 2**23 // problem.rows.width)
     if not problem.is_small and few * float(shares.min()) > 30 * problem.rows.width:
         part = problem.rows.evenly_spaced(few)
         if (part.class_totals > 0).all():
             # A little more penalty keeps the weights of columns that are rare in the part from running away.
             rough = problem.on(part, replace(problem.penalty, l2=max(problem.penalty.l2, 0.1 / few)))
-            state = {"theta": theta, "counts": torch.zeros(4, dtype=torch.int64)}
-            fitted = finish(iterate(rough, FitOptions(tol=3e-3, max_iter=30), state))
+            fitted = finish(iterate(rough, FitOptions(tol=3e-3, max_iter=30), fresh_state(theta)))
             if fitted.objective < entropy:
                 return problem.theta(fitted.weight, fitted.bias)
     return theta

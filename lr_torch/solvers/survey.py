@@ -40,7 +40,7 @@ def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int) -> Surv
     """Measure the curvature at theta, and keep the candidates for samples of up to `sample_size` rows."""
     rows, l2 = problem.rows, problem.penalty.l2
     generator = torch.Generator(rows.device).manual_seed(processes.own_seed(seed, rows.group))
-    candidates: list[tuple[Tensor, ...]] = []
+    candidates: list[Tensor] = []
     mass, first, second = torch.zeros(3, 1, dtype=torch.float64, device=rows.device)
     start = 0
     squares: Any = None
@@ -61,8 +61,11 @@ def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int) -> Surv
             # The mass so far is less than the final one, so this keeps every row that will be drawn.
             luck = torch.rand(len(h), generator=generator, device=rows.device)
             kept = ((influence * (sample_size / mass).to(h.dtype)).amax(1) > luck).nonzero()[:, 0]
-            columns = (p, h, block.weight, influence, luck)
-            candidates.append((kept + start, *(column[kept].to(h.dtype) for column in columns)))
+            new = [kept + start, *(part[kept].to(h.dtype) for part in (p, h, block.weight, influence, luck))]
+            # Joined as they come: many small tensors would pin the freed blocks between them in memory.
+            candidates = (
+                [torch.cat(pair) for pair in zip(candidates, new, strict=True)] if candidates else new
+            )
         start += len(h)
     mass, first, second = rows.add_up([(mass, first, second)])
 
@@ -73,5 +76,4 @@ def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int) -> Surv
     diagonal = (spread + l2).masked_fill_(constant, l2 or (1e-30 if problem.penalty.l1 else 1e30))
     if problem.intercept:
         diagonal = torch.cat([diagonal, mass[:, None]], dim=1)
-    parts = [torch.cat(part) for part in zip(*candidates, strict=True)] or [mass[:0]] * 6
-    return Survey(mass, mean, diagonal, (second / mass[:, None]).sqrt(), *parts)
+    return Survey(mass, mean, diagonal, (second / mass[:, None]).sqrt(), *(candidates or [mass[:0]] * 6))

@@ -1,0 +1,6 @@
+"""scikit-learn estimators over `fit`. They need the extra `[sklearn]`."""
+
+from lr_torch.estimator.classifier import LogisticClassifier
+from lr_torch.estimator.cv import LogisticClassifierCV
+
+__all__ = ["LogisticClassifier", "LogisticClassifierCV"]

@@ -1,0 +1,200 @@
+import numpy as np
+import pytest
+import scipy.sparse
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression as Peer
+
+from lr_torch import FitWarning, fit
+from tests.reference import T8_X, T8_Y, fitted, flat, labels_for, objective, peer_optimum, sample, weights_of
+
+pytestmark = pytest.mark.filterwarnings("error::lr_torch.FitWarning")
+both = pytest.mark.parametrize("classes", [2, 4])
+
+
+@pytest.mark.parametrize("x", [T8_X, T8_X + 2020, T8_X * 1e6, T8_X + 1.7e9])
+def test_t8_in_any_unit(x):
+    model, result = fitted(x, T8_Y, l2=0.0)
+    assert result.converged
+    assert model(torch.tensor(x))[[0, -1]].tolist() == pytest.approx([0.25, 0.75], abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options", "intercept", "slope"),
+    [
+        (T8_X, T8_Y, {"l2": 0.0}, -1.098612, 2.197225),
+        (T8_X, T8_Y, {}, -0.334360, 0.668720),
+        (T8_X, [0, 1, 1, 1, 0, 1, 1, 1], {"l2": 1e7 / 8}, 1.098612, 0),
+        (T8_X, T8_Y, {"l2": 0.0, "sample_weight": [3] + [1] * 7}, -1.609438, 2.708050),
+        (
+            T8_X,
+            T8_Y,
+            {"l2": 0.0, "sample_weight": [3] + [1] * 7, "class_weight": "balanced"},
+            -1.203973,
+            2.708050,
+        ),
+        (T8_X, T8_Y, {"l2": 0.0, "sample_weight": [0] + [1] * 7}, np.log(1 / 2), np.log(6)),
+        ([[-2.0], [-1], [1], [2]], [0, 0, 1, 1], {}, 0, 1.006594),
+    ],
+)
+def test_known_optima(x, y, options, intercept, slope):
+    model, _ = fitted(np.array(x), np.array(y), **options)
+    assert flat(model)[0] == pytest.approx([slope, intercept], abs=1e-6)
+
+
+def hard_data(kind, classes):
+    random = np.random.default_rng(0)
+    x, y = sample(8000, 20, classes)
+    match kind:
+        case "unscaled":
+            x = x * np.logspace(-4, 5, 20)
+        case "shifted":
+            x = x + np.logspace(0, 4, 20)
+        case "collinear":
+            x = 1000 * np.column_stack([x, x[:, :3], x[:, :3].sum(1), np.full(len(x), 7)])
+        case "nearly collinear":
+            x = 1e3 * x[:, :1] + x
+        case "separable":
+            x, y = 30 * x, labels_for(x, classes, strength=1e6)
+        case "rare class":
+            y[y == classes - 1] = 0
+            y[np.argsort(x[:, 0])[-6:]] = classes - 1
+        case "rare columns":
+            x = np.column_stack([x, 255 * np.eye(80)[np.minimum(random.zipf(1.7, len(x)), 80) - 1]])
+        case "heavy tails":
+            x = np.exp(2.5 * x)
+        case "sorted":
+            x, y = x[np.argsort(y)], np.sort(y)
+    return x.astype(np.float32), y
+
+
+@both
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+@pytest.mark.parametrize(
+    "kind",
+    [
+        "unscaled",
+        "shifted",
+        "collinear",
+        "nearly collinear",
+        "separable",
+        "rare class",
+        "rare columns",
+        "heavy tails",
+        "sorted",
+    ],
+)
+def test_hard_float32_data_ends_within_a_millionth(kind, classes):
+    x, y = hard_data(kind, classes)
+    model, result = fitted(x, y, dtype=torch.float32)
+    reached = objective(x, y, *weights_of(model))
+    assert reached <= peer_optimum(x, y) * (1 + 1e-6)
+    assert result.objective == pytest.approx(reached, rel=1e-6)
+
+
+@both
+@pytest.mark.parametrize("kind", ["plain", "unscaled", "random walks"])
+def test_wide_data(kind, classes):
+    x, y = sample(80, 3000, classes)
+    x = {"plain": x, "unscaled": (x + 3) * np.logspace(-2, 2, 3000), "random walks": x.cumsum(1)}[kind]
+    x = x.astype(np.float32)
+    model, _ = fitted(x, y, dtype=torch.float32)
+    # The optimum lies in the span of the rows, where the peer can afford Newton's method.
+    in_span = np.linalg.qr(x.astype(float).T, mode="r").T
+    assert objective(x, y, *weights_of(model)) <= peer_optimum(in_span, y) * (1 + 1e-6)
+
+
+@pytest.mark.parametrize(("rows", "columns", "classes"), [(6000, 40, 12), (1500, 120, 20), (60_000, 8, 2)])
+def test_each_layout_of_the_hessian(rows, columns, classes):
+    x, y = sample(rows, columns, classes)
+    x = (x + 0.3 * x.cumsum(1) + 1).astype(np.float32)
+    model, _ = fitted(x, y, dtype=torch.float32)
+    assert objective(x, y, *weights_of(model)) <= peer_optimum(x, y, solver="newton-cg") * (1 + 1e-6)
+
+
+@given(
+    rows=st.integers(30, 200),
+    columns=st.integers(1, 12),
+    classes=st.integers(2, 4),
+    intercept=st.booleans(),
+    seed=st.integers(0, 1000),
+)
+def test_small_problems_are_polished_to_rounding(rows, columns, classes, intercept, seed):
+    x, y = sample(rows, columns, classes, seed)
+    y[:classes] = range(classes)
+    weight = np.random.default_rng(seed).uniform(0.1, 3, rows)
+    model, _ = fitted(x, y, sample_weight=weight, bias=intercept)
+    peer = Peer(solver="newton-cholesky", tol=1e-14, fit_intercept=intercept).fit(x, y, weight)
+    np.testing.assert_allclose(weights_of(model)[0], peer.coef_, atol=1e-10)
+
+
+@both
+def test_tol_tightens_a_float32_fit(classes):
+    x, y = hard_data("unscaled", classes)
+    model, _ = fitted(x, y, tol=1e-12)
+    assert objective(x, y, *weights_of(model)) <= peer_optimum(x, y) * (1 + 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "classes"), [(200, 15, 2), (200, 15, 3), (5000, 40, 3), (100, 2000, 2)]
+)
+@pytest.mark.parametrize("l2", [0.0, 0.01])
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_l1_meets_the_optimality_conditions_with_exact_zeros(rows, columns, classes, l2, layout):
+    x, y = sample(rows, columns, classes)
+    x[:, 1] = x[:, 0]
+    model, _ = fitted(layout(x), y, l1=0.02, l2=l2, tol=1e-13)
+    weight, bias = weights_of(model)
+    logits = x @ weight.T + bias
+    p = softmax(np.column_stack([np.zeros(rows), logits]) if classes == 2 else logits, axis=1)
+    errors = (p - np.eye(classes)[y])[:, -len(weight) :] / rows
+    gradient, zero = errors.T @ x + l2 * weight, weight == 0
+    assert zero.any() and not zero.all()
+    assert np.abs(gradient[zero]).max() <= 0.02 + 1e-6
+    np.testing.assert_allclose(gradient[~zero], -0.02 * np.sign(weight[~zero]), atol=1e-6)
+    np.testing.assert_allclose(errors.sum(0), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(5000, 60), (150, 2500)])
+def test_l1_by_default_is_as_low_as_liblinear(rows, columns):
+    x, y = sample(rows, columns)
+    model, _ = fitted(x.astype(np.float32), y, dtype=torch.float32, l1=1 / rows, l2=0.0, bias=False)
+    peer = Peer(solver="liblinear", l1_ratio=1, tol=1e-9, fit_intercept=False, max_iter=1000).fit(x, y)
+    lowest = objective(x, y, peer.coef_, 0, 0, 1 / rows)
+    assert objective(x, y, *weights_of(model), 0, 1 / rows) <= lowest * (1 + 1e-6)
+
+
+def test_a_warm_start_is_used():
+    x, y = sample(3000, 100)
+    model, cold = fitted(x, y)
+    warm = fit(model, x, y)
+    assert warm.history[0] == pytest.approx(cold.objective)
+    assert len(warm.history) <= 2 < len(cold.history)
+
+
+@pytest.mark.parametrize("rows", [300, 30_000])
+def test_an_iteration_limit_is_reported_with_the_returned_weights_objective(rows):
+    x, y = sample(rows, strength=6)
+    with pytest.warns(FitWarning, match="max_iter"):
+        model, result = fitted(x, y, max_iter=1)
+    assert result.converged is False
+    assert result.objective == pytest.approx(objective(x, y, *weights_of(model)), rel=1e-12)
+
+
+def test_weights_that_float32_cannot_hold_are_reported():
+    with pytest.warns(FitWarning, match="dtype=torch.float64"):
+        _, result = fitted(T8_X + 1.7e9, T8_Y, dtype=torch.float32)
+    assert result.converged is False
+
+
+@pytest.mark.parametrize("options", [{}, {"l1": 0.003}, {"l2": "cv", "folds": 2}])
+def test_resuming_from_any_checkpoint_gives_the_unbroken_weights(options):
+    x, y = sample(2000, 80, strength=8)
+    x, seen = x.astype(np.float32), []
+    unbroken, _ = fitted(x, y, callback=seen.append, **options)
+    states = [progress.state for progress in seen if progress.state]
+    assert states
+    for state in states:
+        assert np.array_equal(flat(fitted(x, y, resume=state, **options)[0]), flat(unbroken))
