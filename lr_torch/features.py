@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -88,4 +89,13 @@ def logit_blocks(model: LogisticRegression, x: Features) -> Iterator[Tensor]:
 
 def all_logits(model: LogisticRegression, x: Features) -> Tensor:
     """(n,) logits for two classes, else (n, k)."""
-    return torch.cat(list(logit_blocks(model, x)))
+    blocks = logit_blocks(model, x)
+    first = next(blocks)
+    if len(first) == len(x):
+        return first
+    # Filled in place: a list of small results would pin the freed blocks between them in memory.
+    logits, start = first.new_empty(len(x), *first.shape[1:]), 0
+    for block in chain([first], blocks):
+        logits[start : start + len(block)] = block
+        start += len(block)
+    return logits

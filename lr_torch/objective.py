@@ -15,6 +15,8 @@ from torch import Tensor
 from lr_torch.products import linear
 from lr_torch.rows import Block, Rows
 
+_ONE = torch.ones((), dtype=torch.float32, device="cpu")  # a Python 1 would be made a tensor at every step
+
 
 def losses(logits: Tensor, y: Tensor) -> Tensor:
     """-log p(y_i), from (n,) logits for two classes or (n, k) for more: -> (n,).
@@ -26,14 +28,15 @@ def losses(logits: Tensor, y: Tensor) -> Tensor:
     if logits.ndim == 1:
         # -log sigmoid(z) for class 1 and -log sigmoid(-z) for class 0. Unlike the usual (1 - y) z - log
         # sigmoid(z), this subtracts nothing, so tiny losses keep their digits.
-        return F.softplus(logits * torch.rsub(y, 1, alpha=2), threshold=40)
+        return F.softplus(logits * _ONE.sub(y, alpha=2), threshold=40)
     # With the classes first, the softmax is vectorised over the rows, which are many.
     return -logits.T.log_softmax(0).gather(0, y[None].long())[0]
 
 
 def weighted_loss(logits: Tensor, block: Block) -> Tensor:
     """A block's share of the first term: sum_i s_i * loss_i, summed in the precision of the weights."""
-    return losses(logits, block.y).to(block.weight.dtype).dot(block.weight)
+    each = losses(logits, block.y)
+    return block.weight.dot(each if each.dtype == block.weight.dtype else each.to(block.weight.dtype))
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Penalty:
 
     def add_l2(self, loss: Tensor, weight: Tensor, part: float = 1.0) -> Tensor:
         """The loss plus a part of the L2 term. A block of rows carries its part, and the parts sum to 1."""
-        flat = weight.flatten()
+        flat = weight if weight.ndim == 1 else weight.flatten()
         return loss.add(flat.dot(flat), alpha=part * self.l2 / 2)
 
     def add_both(self, loss: Tensor, weight: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """An epoch's mini-batches. They depend on the seed alone, not on the device or the number of processes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from lr_torch import processes
-from lr_torch.features import spans
+from lr_torch.features import Features, spans
 from lr_torch.rows import Block, Rows
 
 # Labels and weights are looked up, and CUDA graphs captured, for this many batches at a time.
@@ -39,6 +39,7 @@ class Batches:
     def __init__(self, rows: Rows, size: int, seed: int, dtype: torch.dtype) -> None:
         self.rows, self.size, self.seed, self.dtype = rows, min(size, rows.count), seed, dtype
         self.block_rows = rows.block_rows(dtype)
+        self.is_ready = (rows.x.device, rows.x.dtype) == (rows.device, dtype)
         self.positions = None if rows.weight is None else rows.present(slice(None))
         self.count = len(rows.x if self.positions is None else self.positions)
         self.first = int(rows.gather(torch.tensor([self.count]))[: processes.rank(rows.group)].sum())
@@ -66,11 +67,13 @@ class Batches:
         weight[len(weight) - lengths[-1] :] *= self.size / sizes[-1]
         return Stretch((index, y.to(self.dtype) if self.rows.outputs == 1 else y, weight), lengths, sizes)
 
-    def blocks(self, batch: Batch) -> Iterator[Block]:
+    def blocks(self, batch: Batch) -> Iterable[Block]:
         """A batch's rows on the device: one block, unless the batch is very large."""
-        index, y, weight, _ = batch
-        if index.shape[0] <= self.block_rows:
-            yield Block(self.rows.x.index_select(0, index).to(self.rows.device, self.dtype), y, weight)
-            return
-        for span in spans(len(index), self.block_rows):
-            yield from self.blocks(Batch(index[span], y[span], weight[span], batch.size))
+        index, y, weight, size = batch
+        if size <= self.block_rows:
+            return (Block(self.features(index), y, weight),)
+        return (Block(self.features(index[s]), y[s], weight[s]) for s in spans(len(index), self.block_rows))
+
+    def features(self, index: Tensor) -> Features:
+        x = self.rows.x.index_select(0, index)
+        return x if self.is_ready else x.to(self.rows.device, self.dtype)

@@ -21,24 +21,25 @@ def descent(
     batches: Batches,
 ) -> Callable[[Stretch], Tensor]:
     """A function that takes one step for each batch, in place, and returns the batches' losses."""
-    parameters = [weight] if bias is None else [weight, bias]
+    parameters = (weight,) if bias is None else (weight, bias)
+    values = [parameter.detach() for parameter in parameters]  # the same memory, out of autograd's sight
 
     def gradients_of(block: Block, batch: Batch) -> tuple[Tensor, ...]:
         logits = linear(block.x, weight, bias)  # predict
         loss = weighted_loss(logits, block)  # measure the error
-        objective = penalty.add_l2(loss, weight, part=block.y.shape[0] / batch.size)
+        objective = penalty.add_l2(loss, weight, part=block.y.numel() / batch.size)
         return loss.detach(), *torch.autograd.grad(objective, parameters)
 
     def step(batch: Batch) -> Tensor:
         # A batch is one block, unless it is very large or spread over processes.
         loss, *gradients = batches.rows.add_up(gradients_of(block, batch) for block in batches.blocks(batch))
-        for parameter, gradient, velocity in zip(parameters, gradients, velocities, strict=True):
+        for value, gradient, velocity in zip(values, gradients, velocities, strict=True):
             if momentum:
                 gradient = velocity.mul_(momentum).add_(gradient)
-            parameter.data.addcmul_(gradient, lr, value=-1)  # update: parameter -= lr * gradient
+            value.addcmul_(gradient, lr, value=-1)  # update: value -= lr * gradient
         if penalty.l1:  # |w| has no gradient at 0, so move each weight towards 0 and stop it there
             pull = lr * (penalty.l1 / (1 - momentum))
-            weight.data.sub_(weight.data.clamp(-pull, pull))
+            values[0].sub_(values[0].clamp(-pull, pull))
         return loss
 
     return lambda stretch: torch.stack([step(batch) for batch in stretch.batches()])
