@@ -19,7 +19,7 @@ from scipy.special import logsumexp
 
 from benchmarks.measure import best_time, duration, extra_memory, megabytes, print_table
 from benchmarks.peers import Fitter, ours, peers_for
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, Data
 
 REACHED = 1e-6
 _data: dict[str, Any] = {}  # filled before each fork, so that no trial copies its data
@@ -57,9 +57,15 @@ def _timed(name: str, fitter: Fitter, dtype: type, tol: float, l1: bool, limit: 
 
     seconds: list[float] = []
     memory = extra_memory(lambda: seconds.append(best_time(once, repeats=1)))
-    if seconds[0] < 3:
+    if seconds[0] < 2:
         seconds.append(best_time(once, repeats=200, budget=max(2 * seconds[0], 0.5)))
     return Trial(name, min(seconds), memory, objective(x, y, *fits[-1], l1))
+
+
+def use(data: Data) -> Data:
+    """Make this the data of the trials to come."""
+    _data["x"], _data["y"] = data
+    return data
 
 
 def trial(*arguments: Any) -> Trial | None:
@@ -72,21 +78,25 @@ def trial(*arguments: Any) -> Trial | None:
 
 
 def compare(workload: str) -> list[str]:
-    x, y = _data["x"], _data["y"] = WORKLOADS[workload]()
+    x, y = use(WORKLOADS[workload]())
     l1 = workload.endswith("_l1")
     mine = trial("lr_torch", ours, np.float32, 0, l1, 0)
     assert mine is not None
     best, winner = mine.objective, None
     for name, fitter in peers_for(x, y, l1).items():
+        loosest = 2
         for dtype in (np.float32, np.float64):
             last = None
-            for tol in 10.0 ** -np.arange(1, 13):
+            for exponent in range(loosest, 13):
+                tol = 10.0**-exponent
                 limit = 600 if winner is None else 1.2 * winner.seconds + 0.1
                 result = trial(f"{name}, {dtype.__name__}, tol {tol:.0e}", fitter, dtype, tol, l1, limit)
                 print(" ", result or f"{name}, {dtype.__name__}: out of time", file=sys.stderr)
                 if result is None or (last and tol < 1e-6 and result.objective == last.objective):
                     break
                 best, last = min(best, result.objective), result
+                if result.objective > best * (1 + 100 * REACHED) and tol > 1e-6:
+                    loosest = exponent + 1  # far too loose, in any precision
                 if result.objective <= best * (1 + REACHED):
                     winner = result if winner is None or result.seconds < winner.seconds else winner
                     break

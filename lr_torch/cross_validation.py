@@ -11,9 +11,10 @@ from lr_torch.errors import FitWarning, InputError
 from lr_torch.objective import Penalty, default_l2, evaluate
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
-from lr_torch.solvers import exact
+from lr_torch.solvers import exact, verdicts
+from lr_torch.solvers.iteration import Start, iterate
 from lr_torch.solvers.problem import Problem
-from lr_torch.solvers.progress import Outcome, State, finish
+from lr_torch.solvers.progress import State, finish
 from lr_torch.solvers.survey import survey
 from lr_torch.splits import fold_numbers
 
@@ -45,32 +46,29 @@ class Paths:
 
     def __init__(self, folds: list[Rows], intercept: bool, options: FitOptions) -> None:
         self.problems = [Problem.of(rows, Penalty(1.0), intercept) for rows in folds]
-        self.options = replace(options, tol=options.tol or exact.TOLERANCE)  # a score needs no polishing
         self.thetas = [exact.frequencies(problem) for problem in self.problems]
-        self.effort = 0
+        self.options = options
 
-    def advance(self, penalties: list[Penalty]) -> list[Outcome]:
-        """Fit each fold with its penalty."""
-        outcomes = []
-        moved = None
+    def advance(self, penalties: list[Penalty]) -> list[tuple[Tensor, Tensor | None]]:
+        """Fit each fold with its penalty, and give its weight and bias.
+
+        The folds share most of their rows. So each borrows the Hessian of the one before it, and starts by
+        moving as that one did.
+        """
+        moved, hessian = torch.zeros_like(self.thetas[0]), None
         for fold, (problem, penalty) in enumerate(zip(self.problems, penalties, strict=True)):
             last = self.thetas[fold]
-            # The folds share most of their rows, so this one will move much as the one before it did.
-            start = (
-                last if moved is None else (last + moved).where(last != 0, 0) if penalty.l1 else last + moved
-            )
-            solve = exact.iterate(
-                replace(problem, penalty=penalty), self.options, exact.fresh_state(start, self.effort)
-            )
-            outcome = finish(solve)
-            if not outcome.converged:
-                warnings.warn(
-                    f"In cross-validation, at l2 = {penalty.l2:.3g}: {outcome.message}", FitWarning, 2
-                )
-            self.thetas[fold] = problem.theta(outcome.weight, outcome.bias)
-            moved = self.thetas[fold] - last
-            outcomes.append(outcome)
-        return outcomes
+            start = Start(last + (moved * (last != 0) if penalty.l1 else moved), hessian=hessian)
+            limits = exact.tolerance(self.options), self.options.max_iter
+            end = finish(iterate(replace(problem, penalty=penalty), start, *limits))
+            if end.failure:
+                where = f"Fold {fold}, at l2 = {penalty.l2:.3g}"
+                warnings.warn(f"{where}: {verdicts.message(end.iterations, end.failure)}", FitWarning, 2)
+            self.thetas[fold], moved = end.point.theta, end.point.theta - last
+            hessian = None if problem.is_small else end.hessian
+        return [
+            problem.weight_and_bias(theta) for problem, theta in zip(self.problems, self.thetas, strict=True)
+        ]
 
 
 def choose_l2(rows: Rows, intercept: bool, options: FitOptions, seed: int) -> CrossValidation:
@@ -92,8 +90,8 @@ def choose_l2(rows: Rows, intercept: bool, options: FitOptions, seed: int) -> Cr
     best, waited = math.inf, 0
     while len(l2s) < _MOST_STEPS and (waited < _PATIENCE or l2s[-1] > usual * min(curvature, 1)):
         l2s.append(usual * 10 ** ((first - len(l2s)) / _STEPS_PER_DECADE))
-        outcomes = paths.advance([Penalty(l2s[-1], options.l1)] * options.folds)
-        losses.append([_held_out_loss(part, outcome) for part, outcome in zip(held, outcomes, strict=True)])
+        models = paths.advance([Penalty(l2s[-1], options.l1)] * options.folds)
+        losses.append([evaluate(part, *model) for part, model in zip(held, models, strict=True)])
         mean = sum(losses[-1]) / options.folds
         best, waited = (mean, 0) if mean < best - 1e-5 else (best, waited + 1)
     return CrossValidation(
@@ -102,7 +100,7 @@ def choose_l2(rows: Rows, intercept: bool, options: FitOptions, seed: int) -> Cr
 
 
 def _total_curvature(problem: Problem) -> float:
-    """The trace of the loss's Hessian in one class's weights, at zero weights. A larger l2 outweighs the data."""
+    """The trace of the loss's Hessian in one class's weights, at zero. A larger l2 outweighs the data."""
     plain = replace(problem, penalty=Penalty(1e-30))
     trace = float(
         survey(plain, exact.frequencies(plain), 0, 0).diagonal[:, : problem.rows.width].sum(1).max()
@@ -110,7 +108,3 @@ def _total_curvature(problem: Problem) -> float:
     if not math.isfinite(trace):
         problem.rows.require_finite()
     return min(max(trace, 1e-30), 1e30)
-
-
-def _held_out_loss(rows: Rows, outcome: Outcome) -> float:
-    return evaluate(rows, outcome.weight, outcome.bias)

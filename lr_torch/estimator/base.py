@@ -20,7 +20,7 @@ from lr_torch.model import LogisticRegression
 from lr_torch.objective import Penalty
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
-from lr_torch.solvers.exact import dtype_failure
+from lr_torch.solvers.verdicts import too_narrow
 from lr_torch.summary.inference import summarise
 from lr_torch.summary.text import Summary
 from lr_torch.summary_options import SummaryOptions
@@ -147,7 +147,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         options |= {"sample_weight": rows.weight, "class_weight": self._class_weight(), "names": self._names()}
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             self.result_ = fit(self.module_, rows.x, rows.y, **options)
-            if dtype_failure(torch.float32) in self.result_.message:
+            if too_narrow(torch.float32) in self.result_.message:
                 self.result_ = fit(self.module_.double(), rows.x, rows.y, **options)
         self.n_iter_ = np.array([max(len(self.result_.history) - 1, 1)])
         if not self.result_.converged:

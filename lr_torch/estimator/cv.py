@@ -71,24 +71,24 @@ class LogisticClassifierCV(BaseClassifier):
         with torch.inference_mode(False), torch.enable_grad():
             paths = Paths(training, self.fit_intercept, FitOptions(tol=self.tol, max_iter=self.max_iter))
             for C in self.Cs_:
-                outcomes = paths.advance([self._penalty(C, part) for part in training])
-                scores.append([self._held_out_score(rows, test, fitted) for (_, test), fitted in zip(splits, outcomes, strict=True)])
+                models = paths.advance([self._penalty(C, part) for part in training])
+                scores.append([self._held_out_score(rows, test, *fitted) for (_, test), fitted in zip(splits, models, strict=True)])
         self.scores_ = np.transpose(scores)
         self.C_ = float(self.Cs_[self.scores_.mean(axis=0).argmax()])
         self._fit(rows, self.C_)
         return self
 
-    def _held_out_score(self, rows: Rows, test: np.ndarray, fitted: Outcome) -> float:
+    def _held_out_score(self, rows: Rows, test: np.ndarray, weight: Tensor, bias: Tensor | None) -> float:
         index = as_tensor(test).to(rows.x.device)
         x, y = rows.x.index_select(0, index), rows.y[index]
-        weight = None if rows.weight is None else rows.weight[index]
+        row_weight = None if rows.weight is None else rows.weight[index]
         if self.scoring == "neg_log_loss":  # from logits, so no probability is clipped and no class need appear
-            held = Rows.of(x, y, weight, num_classes=rows.num_classes, device=rows.device)
-            return -evaluate(held, fitted.weight, fitted.bias)
+            held = Rows.of(x, y, row_weight, num_classes=rows.num_classes, device=rows.device)
+            return -evaluate(held, weight, bias)
         model = LogisticClassifier()
         model.classes_, model.module_ = self.classes_, self.module_
-        self.module_.linear.load_state_dict({"weight": fitted.weight} | ({} if fitted.bias is None else {"bias": fitted.bias}))
-        weights = {} if weight is None else {"sample_weight": on_host(weight)}
+        self.module_.linear.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
+        weights = {} if row_weight is None else {"sample_weight": on_host(row_weight)}
         features = on_host(x) if isinstance(x, Tensor) else x.to_scipy()
         return float(get_scorer(self.scoring or "accuracy")(model, features, self.classes_[on_host(y)], **weights))
 

@@ -51,7 +51,7 @@ class Approximation:
 
 @dataclass(frozen=True)
 class _Budget:
-    """What one rebuild may spend. Work is counted in floating-point operations, or time that they would take."""
+    """What one rebuild may spend. Work is in floating-point operations, or the time they would take."""
 
     problem: Problem
     effort: float  # 1 at first, and doubled at each rebuild

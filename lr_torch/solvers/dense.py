@@ -56,7 +56,7 @@ class Dense:
         return replace(self, damping=damping)
 
     def restricted(self, free: Tensor) -> "Dense":
-        """The Hessian of the entries that the (k, d + 1) mask leaves free, for vectors that are 0 elsewhere."""
+        """The Hessian of the entries that the (k, d + 1) mask frees, for vectors that are 0 elsewhere."""
         assert self.matrices is not None
         kept = free.gather(1, self.columns)
         # Each class keeps as many columns as the one that needs most. Those not free are uncoupled.
@@ -170,7 +170,7 @@ def _centred(
 def _factored(
     problem: Problem, columns: Tensor, diagonal: Tensor, scale: Tensor, matrices: Tensor, roots: Tensor
 ) -> Dense:
-    """Divide the matrices' rows and columns by `roots`, which brings their diagonals near 1, and factor them."""
+    """Divide the matrices' rows and columns by `roots`, for diagonals near 1, and factor them."""
     k, q = columns.shape
     if problem.intercept and matrices.shape[1] > q:  # joint: nothing else pins the intercepts' common shift
         matrices.view(k, q, k, q)[:, -1, :, -1] += diagonal[:, -1].min() / k

@@ -1,4 +1,4 @@
-"""CUDA graph replay. A small step spends its time launching kernels, and a graph launches them all at once."""
+"""CUDA graph replay. A small step spends its time launching kernels, and a graph launches all at once."""
 
 from collections.abc import Callable
 

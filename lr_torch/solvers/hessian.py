@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def probabilities(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """p and p * (1 - p), each (n, k), where k is 1 for two classes. The second keeps its digits near p = 1."""
+    """p and p * (1 - p), each (n, k), where k is 1 for two classes. Both keep their digits near p = 1."""
     if logits.ndim == 1:
         p = logits[:, None].sigmoid()
         return p, p * (-logits[:, None]).sigmoid()

@@ -63,7 +63,7 @@ def _corrected(curvature: Curvature[Dense], pairs: list[Pair], like: Tensor) -> 
 
 
 def most_entering(problem: Problem) -> int:
-    """How many of a class's weights may leave zero at once. Far more than the rows can tell apart is futile."""
+    """How many of a class's weights may leave zero at once. The rows can tell only so many apart."""
     return max(problem.rows.count // 8, 10)
 
 

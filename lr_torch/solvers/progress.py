@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 from torch import Tensor
 
 from lr_torch.solvers.estimate import Estimate
 
 State: TypeAlias = dict[str, Tensor]
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -40,12 +41,14 @@ class Outcome:
 Solve: TypeAlias = Generator[Progress, None, Outcome]
 
 
-def finish(solve: Solve, watch: Callable[[Progress], None] = lambda progress: None) -> Outcome:
+def finish(
+    solve: Generator[Progress, None, Result], watch: Callable[[Progress], None] = lambda progress: None
+) -> Result:
     """Run a solver to its end."""
     while True:
         try:
             progress = next(solve)
         except StopIteration as stop:
-            outcome: Outcome = stop.value
-            return outcome
+            result: Result = stop.value
+            return result
         watch(progress)

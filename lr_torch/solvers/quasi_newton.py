@@ -20,6 +20,12 @@ def dot(a: Tensor, b: Tensor) -> float:
     return float(a.flatten().dot(b.flatten()))
 
 
+def remember(pairs: list[Pair], step: Tensor, change: Tensor, memory: int = 30) -> list[Pair]:
+    """The last few pairs, with this one unless rounding error has hidden its curvature."""
+    product = dot(step, change)
+    return [*pairs, Pair(step, change, product)][-memory:] if memory and product > 0 else pairs
+
+
 def stretch(curvature: Curvature[Any], pairs: list[Pair]) -> float:
     """The factor on H0^-1 that fits the last step best."""
     if not pairs:
