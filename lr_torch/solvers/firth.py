@@ -35,7 +35,7 @@ def penalised_information(rows: Rows, design: Design, theta: Tensor) -> Informat
 def gain(rows: Rows, basis: Basis, point: Information) -> float:
     """The penalised log-likelihood, less its maximum with every slope at 0.
 
-    All rows then share one p and H is p (1 - p) Z'SZ, so the penalty adds half a row to each class per column.
+    All rows then share one p and H is p (1 - p) Z'SZ, so each column adds half a row to each class.
     """
     counts = rows.class_totals + basis.design.size / 2
     log_p = (counts / counts.sum()).log() if basis.design.intercept else counts.new_full((2,), -math.log(2))

@@ -18,7 +18,7 @@ from lr_torch.errors import InputError
 from lr_torch.objective import NO_PENALTY, evaluate
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
-from lr_torch.solvers import exact, firth, newton
+from lr_torch.solvers import exact, firth, newton, verdicts
 from lr_torch.solvers.estimate import Estimate
 from lr_torch.solvers.information import Information, information
 from lr_torch.solvers.naming import as_terms, level_groups, redundancy_message, separation_message
@@ -98,8 +98,8 @@ def _require_supported(rows: Rows, intercept: bool, options: FitOptions) -> None
         )
     if (count := (rows.num_classes - 1) * (rows.width + intercept)) > MAX_COEFFICIENTS:
         raise InputError(
-            f"An exact fit without a penalty is limited to {MAX_COEFFICIENTS:,} coefficients, and this one has "
-            f"{count:,}. Set fit.l2 above 0, or use fewer features."
+            f"An exact fit without a penalty is limited to {MAX_COEFFICIENTS:,} coefficients, "
+            f"and this one has {count:,}. Set fit.l2 above 0, or use fewer features."
         )
 
 
@@ -131,9 +131,9 @@ def _descend(
     points = newton.descend(at, position.point, firth.MEMORY * options.firth)
     while not is_done(position.point):
         if position.step >= options.max_iter:
-            return replace(position, failure=exact.limit_failure(position.step))
+            return replace(position, failure=verdicts.out_of_iterations(position.step))
         if position.step >= _NEWTON_STEPS or (lower := next(points, None)) is None:
-            return replace(position, failure=exact.ROUNDING_FAILURE)
+            return replace(position, failure=verdicts.ROUNDING)
         position = _Position(lower, position.step + 1)
         yield _progress(position, basis)
     return position
@@ -162,13 +162,13 @@ def _outcome(
     if dtype != torch.float64:
         objective = evaluate(rows, weight.double(), None if bias is None else bias.double())
         lost = float((point.root @ (basis.design.theta(weight, bias) - theta).flatten()).square().sum()) / 2
-        if not failure and not lost <= (options.tol or exact.TOLERANCE) * point.loss:
-            failure = exact.dtype_failure(dtype)
+        if not failure and not lost <= exact.tolerance(options) * point.loss:
+            failure = verdicts.too_narrow(dtype)
 
     message = (
         separation_message(separation, terms, rows.num_classes)
         if separation
-        else exact.verdict(position.step, failure)
+        else verdicts.message(position.step, failure)
     )
     if basis.redundant:
         message += " " + redundancy_message(basis.redundant, terms)

@@ -7,6 +7,10 @@ from typing import Any
 from lr_torch.summary.uncertainty import Uncertainty
 
 _LONGEST_NAME = 60
+_STATISTICS = """\
+Log-likelihood {log_likelihood:.4f}; deviance {deviance:.4f}; null deviance {null_deviance:.4f}
+Likelihood-ratio test: chi-squared {lr_chi2:.4f} on {lr_df} df, p {p}
+AIC {aic:.4f}; BIC {bic:.4f}; McFadden's R2 {mcfadden_r2:.4f}"""
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,11 +69,4 @@ def _p_value(p: float) -> str:
 def _statistics_lines(figures: Mapping[str, float]) -> list[str]:
     if "log_likelihood" not in figures:
         return []
-    return [
-        "Log-likelihood {log_likelihood:.4f}; deviance {deviance:.4f}; null deviance {null_deviance:.4f}".format_map(
-            figures
-        ),
-        "Likelihood-ratio test: chi-squared {lr_chi2:.4f} on {lr_df} df, p ".format_map(figures)
-        + _p_value(figures["lr_p"]),
-        "AIC {aic:.4f}; BIC {bic:.4f}; McFadden's R2 {mcfadden_r2:.4f}".format_map(figures),
-    ]
+    return _STATISTICS.format(**figures, p=_p_value(figures["lr_p"])).splitlines()

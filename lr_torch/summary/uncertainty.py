@@ -1,4 +1,4 @@
-"""The covariance of a fit, as it is saved with the model, and the confidence intervals of its probabilities."""
+"""The covariance of a fit, as saved with the model, and the confidence intervals of its probabilities."""
 
 from base64 import b64decode, b64encode
 from dataclasses import dataclass

@@ -15,7 +15,7 @@ from lr_torch.solvers.separation.overlap import proven_ties, proves_overlap
 from lr_torch.solvers.separation.pairs import Pairs
 from lr_torch.solvers.separation.search import Cone, TooLarge, widest_cone
 
-# A dense linear program takes seconds at the first size. Naming the terms takes many, so it has a lower limit.
+# A dense linear program takes seconds at the first size. Naming the terms takes many of them.
 MAX_DIMENSIONS = 300
 _MAX_NAMING_DIMENSIONS = 100
 _MAX_TRIED_SINGLY = 40
