@@ -8,7 +8,7 @@ import polars as pl
 from lr_torch.data.table.cells import Cells
 from lr_torch.data.table.numbers import MISSING_WORDS
 
-NOT_A_DATE = "is not a date. Write it as 2024-01-31, or empty it, or name the column in data.drop."
+NOT_A_DATE = "is not a date. Write it as 2024-01-31, or empty it, or train with the column in data.drop."
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 FIRST_YEAR = 1950  # of the hundred that two digits stand for
 SECONDS_A_DAY = 86_400

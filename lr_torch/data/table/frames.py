@@ -21,7 +21,8 @@ def read_parquet(path: Path) -> Table:
 
 def read_frame(frame: Any) -> Table:
     """A pandas or polars frame, a dict of columns or of one row's values, a list of dicts, or an array."""
-    if hasattr(frame, "iloc") and frame.ndim == 2:
+    if hasattr(frame, "iloc"):
+        frame = frame if frame.ndim == 2 else frame.to_frame().T  # a Series is one row
         return _table([_from_pandas(column) for _, column in frame.items()], "The table")
     try:
         columns = pl.DataFrame(frame, strict=False, infer_schema_length=None).get_columns()
@@ -35,14 +36,15 @@ def _from_pandas(column: Any) -> pl.Series:
     if column.dtype.kind == "f" or (column.dtype.kind in "iu" and not column.hasnans):
         return pl.Series(str(column.name), column.to_numpy(na_value=np.nan if column.hasnans else 0))
     codes, values = column.factorize()
-    texts = pl.Series(str(column.name), [*map(str, values), None], pl.String)
-    return texts.gather(codes % len(texts))  # a missing value's code is -1
+    texts = pl.Series([*map(str, values), None], dtype=pl.String)
+    return texts.gather(codes % len(texts)).alias(str(column.name))  # a missing value's code is -1
 
 
 def _table(columns: list[pl.Series], source: str, has_header: bool = True) -> Table:
     names = tuple(column.name.strip() or unnamed(position) for position, column in enumerate(columns))
     rows = np.arange(1, 1 + (len(columns[0]) if columns else 0))
-    return Table(source, names, tuple(map(_numbers_or_text, columns)), rows, has_header)
+    nameless = (column.alias("") for column in columns)  # polars takes a name such as * for a pattern
+    return Table(source, names, tuple(map(_numbers_or_text, nameless)), rows, has_header)
 
 
 def _numbers_or_text(column: pl.Series) -> pl.Series:

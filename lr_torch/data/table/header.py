@@ -94,10 +94,13 @@ def _votes_for_data(rows: list[Row], body: list[Row]) -> list[int]:
         numbers = 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in below) > len(below)
         seen = Counter(label_key(row[at]) for row in (*rows, *(row for row in body if row not in rows)))
         for position, cell in enumerate(row[at] for row in rows):
-            if cell.casefold() not in MISSING_WORDS:
-                votes[position] += (
-                    (1 if _VALUE.fullmatch(cell) else -1) if numbers else seen[label_key(cell)] > 2
-                )
+            if cell.casefold() in MISSING_WORDS:
+                continue
+            repeats = seen[label_key(cell)]
+            if not numbers:
+                votes[position] += repeats > 2
+            else:
+                votes[position] += min(repeats, 2) if _VALUE.fullmatch(cell) else -1
     return votes
 
 

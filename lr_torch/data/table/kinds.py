@@ -70,7 +70,7 @@ def _are_dates(sample: Cells) -> bool:
     if not sample.text().str.contains(r"\d\D+\d|\D\d{4}").any():
         return False
     dates = try_dates(sample)
-    valid = np.count_nonzero(~np.isnan(dates.values))
+    valid = int(np.count_nonzero(~np.isnan(dates.values)))
     return 2 * max(valid, dates.shaped) > valid + len(dates.stray)
 
 

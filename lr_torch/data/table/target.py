@@ -10,10 +10,11 @@ from lr_torch.data.table.distinct import Distinct, read_distinct
 from lr_torch.data.table.numbers import MISSING_WORDS, read_numbers, try_numbers
 from lr_torch.errors import InputError
 
-MISSING_LABELS = MISSING_WORDS - {"none", "-", "--"}  # those three are often classes
+MISSING_LABELS = MISSING_WORDS - {"none"}  # which is often a class
 FEW_CLASSES = 5
 MOST_NUMBERED_CLASSES = 20  # more distinct numbers are a quantity, unless they count up from 0 or 1
 RARE_ROWS = 3
+COMMON_ROWS = 10
 
 
 def distinct_labels(cells: Cells) -> Distinct:
@@ -35,9 +36,13 @@ def choose_classes(
 ) -> Classes:
     """The target's classes. A `declared` target is taken as classes whatever it holds."""
     missing = MISSING_LABELS - {label_key(label) for label in options.classes or ()}
+    if "+" in distinct.names:
+        missing -= {"-", "--"}
     labels = [name for name in distinct.names if label_key(name) not in missing]
-    if not (declared or options.classes) and (reason := _why_not_classes(cells, labels)):
-        raise _not_classes(cells, reason)
+    if not (declared or options.classes):
+        if reason := _why_not_classes(cells, labels):
+            raise _not_classes(cells, reason)
+        _refuse_slips(cells, distinct, labels)
     if len(labels) < 2:
         found = f"only one class, {listed(labels)}" if labels else "no labels"
         raise InputError(f"The target {cells.name!r} has {found}. A model needs at least two classes.")
@@ -90,6 +95,19 @@ def read_weights(cells: Cells) -> np.ndarray:
     if not weight.any():
         raise InputError(f"{cells.source}: every weight in the column {cells.name!r} is zero.")
     return weight
+
+
+def _refuse_slips(cells: Cells, distinct: Distinct, labels: list[str]) -> None:
+    """Beside two common labels, one that stands in a single row would silently make a third class."""
+    counts = dict(zip(distinct.names, np.bincount(distinct.codes).tolist(), strict=True))
+    repeated = [label for label in labels if counts[label] > 1]
+    if len(labels) > len(repeated) == 2 and min(counts[label] for label in repeated) >= COMMON_ROWS:
+        lone = distinct.names.index(next(label for label in labels if counts[label] == 1))
+        raise cells.error(
+            int((distinct.codes == lone).argmax()),
+            f"is in no other row, and the usual labels are {listed(repeated)}. Correct it, or list the "
+            "classes to keep in data.classes.",
+        )
 
 
 def _why_not_classes(cells: Cells, labels: list[str]) -> str | None:

@@ -66,11 +66,16 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
 
 
 def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
+    """The separator that a first line of wanted names shows, or else the one that fits the rows best."""
+    lines = [line.strip(" ") for line in head.split("\n") if line.strip()][:SAMPLE_LINES]
+    known = {loose(name) for name in wanted}
+    if _is_one_column(lines, known):
+        return NO_SEPARATOR
+    first = lines[0].replace('"', "").split(usual.separator) if lines and usual.separator else []
+    if usual.separator and len(first) > 1 and known.issuperset(map(loose, first)):
+        return usual.separator
     from clevercsv import Detector
 
-    lines = [line.strip(" ") for line in head.split("\n") if line.strip()][:SAMPLE_LINES]
-    if _is_one_column(lines, {loose(name) for name in wanted}):
-        return NO_SEPARATOR
     sample = "\n".join(line[: SAMPLE_CHARACTERS // 2] for line in lines)[:SAMPLE_CHARACTERS]
     dialect = Detector().detect(sample, delimiters=dict.fromkeys([*SEPARATORS, usual.separator or ","]))
     return (dialect and dialect.delimiter) or ","

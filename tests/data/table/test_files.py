@@ -172,6 +172,21 @@ def test_years_as_column_names(read, target):
     assert [term.name for term in read(rows, target=target).preparation.terms] == ["2019", "2020", "2021"]
 
 
+def test_a_stray_word_does_not_make_a_header_of_the_first_row(read):
+    with pytest.raises(InputError, match="row 1, column 'column_0': 'abc'"):
+        read("abc,0\n2,1\n3,0\n4,1\n", target=-1)
+
+
+def test_parquet_types_and_names_that_look_like_patterns(read, in_units, tmp_path):
+    hours = [datetime.timedelta(hours=1), datetime.timedelta(hours=2)]
+    frame = pl.DataFrame({"*": [True, False], "^a.*$": hours, "y": [1.0, 0.0]})
+    frame.write_parquet(tmp_path / "table.parquet")
+    dataset = read(tmp_path / "table.parquet")
+    found = {name: values.tolist() for name, values in in_units(dataset).items()}
+    assert found == {"*=false": [0, 1], "*=true": [1, 0], "^a.*$": [3600, 7200]}
+    assert dataset.classes.names == ("0", "1")
+
+
 def test_a_label_spelled_like_its_column(read):
     assert len(read("x,spam\n1,spam\n2,ham\n3,spam\n4,spam\n5,ham\n", target="spam").train.x) == 5
 

@@ -125,6 +125,7 @@ def test_frames(dataset):
     typed = pandas.astype({"plan": "category", "TotalSpend": "Int64"})
     for frame in (pandas, typed, pl.DataFrame(columns), columns, records):
         np.testing.assert_allclose(dataset.preparation.read(frame).x, expected)
+    np.testing.assert_allclose(dataset.preparation.read(pandas.iloc[0]).x, expected[:1])
     with pytest.raises(InputError, match="row 2, column 'TotalSpend': 'inf'"):
         dataset.preparation.read(pandas.fillna({"TotalSpend": np.inf}))
 

@@ -35,6 +35,8 @@ def test_the_reference_class_comes_first(read_target):
         (range(10_001), "limit of 10,000 classes"),
         (["yes", "Yes"], "only one class, 'yes'"),
         (["yes", "", "no", ""], "row 3, column 'y'.*missing in 2 rows"),
+        (["-", 0, 1], "row 2, column 'y': '-' is no label"),
+        (["yes", "no"] * 10 + ["yse"], "row 22, column 'y': 'yse' is in no other row"),
         (["yes", "no", "NA"], r"row 4, column 'y': 'NA'.*data\.classes"),
     ],
 )
@@ -46,6 +48,8 @@ def test_a_target_that_is_no_set_of_classes(read_target, labels, message):
 def test_targets_that_are_classes_after_all(read_target):
     assert len(read_target(list(range(100)) * 5).classes) == 100
     assert len(read_target([0.5, 1.25, 2.5] * 4, categorical=["y"]).classes) == 3
+    assert read_target("+-+-").classes.names == ("+", "-")
+    assert len(read_target("ab" * 10 + "c", classes=["a", "b", "c"]).classes) == 3
     assert read_target(["NA", "EU"], classes=["NA", "EU"]).classes.names == ("EU", "NA")
 
 
