@@ -1,7 +1,7 @@
 """Spreadsheets and data frames as people have them.
 
-    file -> Grid        text_file, workbook, frames: every cell, with no meaning yet
-    Grid -> Table       header, reading: named columns and the rows below them
+    file -> Grid        text_file, long_file, workbook: every cell, with no meaning yet
+    Grid -> Table       header, frames, reading: named columns and the rows below them
     cells -> values     numbers, dates, distinct
     values -> Column    kinds, columns: what each column is, learned from the training rows
     Columns -> x        encoding

@@ -29,6 +29,7 @@ class Grid:
     cells: pl.DataFrame
     habits: Habits
     count_cells: Callable[[np.ndarray], list[int]] | None = None  # in a text file's rows, as written
+    rest: pl.DataFrame | None = None  # a long file's further rows, in which a column may be numbers
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def is_blank(values: pl.Series) -> np.ndarray:
     """(n,) whether each cell is empty or holds only spaces."""
     if values.dtype == pl.String:
         return (values.str.strip_chars() == "").fill_null(True).to_numpy()
-    return (values.fill_nan(None) if values.dtype.is_float() else values).is_null().to_numpy()
+    return values.is_null().to_numpy()
 
 
 def share(mask: pl.Series) -> float:

@@ -9,6 +9,7 @@ import polars as pl
 
 from lr_torch.data.labels import label_key
 from lr_torch.data.table.cells import Grid, Table, counted, is_blank, unnamed
+from lr_torch.data.table.long_file import joined
 from lr_torch.data.table.names import loose
 from lr_torch.data.table.numbers import MISSING_WORDS
 from lr_torch.errors import InputError
@@ -23,40 +24,48 @@ Row = list[str]
 
 def to_table(grid: Grid, source: str, wanted: Sequence[str], header_row: int | None) -> Table:
     """The table in a grid. `wanted` are names that the header is expected to hold."""
-    filled = np.flatnonzero(~_blank_rows(grid.cells))
-    if header_row:
-        if header_row - 1 not in filled:
-            raise InputError(f"data.header_row: row {header_row} of {source} is empty.")
-        start, has_header = int(np.searchsorted(filled, header_row - 1)), True
-    elif header_row == 0 or not len(filled):
-        start, has_header = 0, False
-    else:
-        head = [[(cell or "").strip() for cell in row] for row in grid.cells[filled[:HEAD_ROWS]].rows()]
-        start, has_header = find_header(head, wanted)
-
-    header = grid.cells.row(int(filled[start])) if has_header else [None] * grid.cells.width
+    skipped, top, has_header = _locate(grid.cells, source, wanted, header_row)
+    header = grid.cells.row(top) if has_header else [None] * grid.cells.width
     names = [" ".join((cell or "").split()) for cell in header]
-    rows = filled[start + has_header :]
-    unbroken = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
-    columns = (grid.cells.slice(int(rows[0]), len(rows)) if unbroken else grid.cells[rows]).get_columns()
+
+    body = grid.cells.slice(top + has_header)
+    if grid.rest is not None:
+        body = pl.DataFrame(list(map(joined, body, grid.rest)))
+    filled = ~_blank_rows(body)
+    rows = top + has_header + np.flatnonzero(filled)
+    columns = (body.head(len(rows)) if filled[: len(rows)].all() else body.filter(filled)).get_columns()
+
     used = [at for at, column in enumerate(columns) if names[at] or not _is_empty(column)]
     if used and not has_header:  # with no names, an empty column has to keep its place
         used = list(range(0 if grid.count_cells else used[0], used[-1] + 1))
     if grid.count_cells and used and len(rows):
-        names = _checked_names(
-            grid, source, names, columns, rows, used[-1], filled[start] if has_header else None
-        )
-    return Table(
+        names = _checked_names(grid, source, names, columns, rows, used[-1], top if has_header else None)
+    table = Table(
         source,
         tuple(names[at] or unnamed(position) for position, at in enumerate(used)),
         tuple(columns[at] for at in used),
         rows + 1,
         has_header,
         grid.habits,
-        notes=(f"Skipped {counted(start, 'row')} above the table. data.header_row overrules.",)
-        if start
-        else (),
     )
+    note = f"Skipped {counted(skipped, 'row')} above the table. data.header_row overrules."
+    return table.noting(note) if skipped else table
+
+
+def _locate(
+    cells: pl.DataFrame, source: str, wanted: Sequence[str], header_row: int | None
+) -> tuple[int, int, bool]:
+    """How many filled rows are above the table, its first row, and whether that is a header."""
+    filled = np.flatnonzero(~_blank_rows(cells))
+    if header_row:
+        if header_row - 1 not in filled:
+            raise InputError(f"data.header_row: row {header_row} of {source} is empty.")
+        return int(np.searchsorted(filled, header_row - 1)), header_row - 1, True
+    if header_row == 0 or not len(filled):
+        return 0, 0, False
+    head = [[(cell or "").strip() for cell in row] for row in cells[filled[:HEAD_ROWS]].rows()]
+    start, has_header = find_header(head, wanted)
+    return start, int(filled[start]), has_header
 
 
 def find_header(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:

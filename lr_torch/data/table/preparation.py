@@ -113,6 +113,7 @@ class TablePreparation:
             options,
             missing=[*self.missing, *(options.missing or ())],
             encoding=options.encoding or self.encoding,
+            ids=list(self.ids),
         )
         table = read_table(source, options, self.header, self.habits)
         needed = [column.name for column in self.columns] + ([self.target] if labelled else [])

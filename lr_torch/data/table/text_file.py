@@ -4,14 +4,17 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.cells import MAX_COLUMNS, Grid, Habits
+from lr_torch.data.table.long_file import TOP_ROWS, read_rest
 from lr_torch.data.table.names import loose
 from lr_torch.errors import InputError
 
@@ -19,10 +22,9 @@ SEPARATORS = (",", ";", "\t", "|", " ")
 NO_SEPARATOR = "\x1f"
 SEPARATOR_NAMES = {"tab": "\t", "space": " "}
 HEAD_BYTES = 2**20
-SAMPLE_LINES, SAMPLE_CHARACTERS = (
-    30,
-    6_000,
-)  # what the search for the separator sees; its time grows with both
+# What the search for the separator sees. Its time grows with both.
+SAMPLE_LINES = 30
+SAMPLE_CHARACTERS = 6_000
 CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
 
 
@@ -33,22 +35,35 @@ def read_text_file(path: Path, options: DataOptions, wanted: Sequence[str], usua
     if len(CONTROL_BYTE.findall(data[:4096])) > len(data[:4096]) / 50:
         raise InputError(f"{path.name} is not a table in text. Save it as CSV, .xlsx or .parquet.")
     head = data[:HEAD_BYTES].decode(errors="ignore")
-    separator = SEPARATOR_NAMES.get(options.separator or "", options.separator) or _separator(
-        head, wanted, usual
-    )
-    cells = None
+    given = SEPARATOR_NAMES.get(options.separator or "", options.separator)
+    separator = given or _separator(head, wanted, usual)
     if not _is_padded(data, head, separator):
         width = max(line.count(separator) for line in _unquoted(head).split("\n")) + 1
-        try:
-            cells = _parse(data, separator, width, path.name)
-        except pl.exceptions.PolarsError:
-            cells = None
-    if (
-        cells is None
-    ):  # padding, a quote inside a cell or an overlong row, none of which the fast parser takes
-        data, width = _rewritten(data, separator, path.name)
-        cells = _parse(data, separator, width, path.name)
-    return Grid(cells, Habits(separator), partial(_count_cells, data, separator))
+        # The fast parser takes neither a quote inside a cell nor a row longer than those of the head.
+        with suppress(pl.exceptions.PolarsError):
+            return _grid(data, separator, width, path.name, options, usual)
+    data, width = _rewritten(data, separator, path.name)
+    return _grid(data, separator, width, path.name, options, usual)
+
+
+def _grid(data: bytes, separator: str, width: int, source: str, options: DataOptions, usual: Habits) -> Grid:
+    if width > MAX_COLUMNS:
+        raise InputError(f"{source} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
+
+    def parse(part: bytes, schema: pl.Schema, skip_lines: int = 0) -> pl.DataFrame:
+        layout: dict[str, Any] = {"has_header": False, "separator": separator, "missing_columns": "insert"}
+        return pl.read_csv(part, schema=schema, skip_lines=skip_lines, **layout)
+
+    text = pl.Schema({str(position): pl.String for position in range(width)})
+    habits, count_cells = Habits(separator), partial(_count_cells, data, separator)
+    head = data[: data.rfind(b"\n", 0, HEAD_BYTES) + 1]
+    lines = head.count(b"\n")
+    is_long = len(data) > 4 * HEAD_BYTES and lines > 2 * TOP_ROWS + (options.header_row or 0)
+    takes_point = separator == "," and options.decimal != "comma" and usual.decimal != ","
+    if not (is_long and takes_point and head.count(b'"') % 2 == 0):
+        return Grid(parse(data, text), habits, count_cells)
+    cells, ids = parse(head, text), {loose(str(name)) for name in options.ids or ()}
+    return Grid(cells, habits, count_cells, read_rest(cells, ids, partial(parse, data, skip_lines=lines)))
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
@@ -96,14 +111,6 @@ def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
 
 def _unquoted(text: str) -> str:
     return re.sub(r'"[^"]*(?:"|$)', "", text)
-
-
-def _parse(data: bytes, separator: str, width: int, source: str) -> pl.DataFrame:
-    """Every cell as text. Casting a column later costs hardly more than parsing it as numbers here."""
-    if width > MAX_COLUMNS:
-        raise InputError(f"{source} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
-    schema = {str(position): pl.String for position in range(width)}
-    return pl.read_csv(data, has_header=False, separator=separator, schema=schema, missing_columns="insert")
 
 
 def _rewritten(data: bytes, separator: str, source: str) -> tuple[bytes, int]:

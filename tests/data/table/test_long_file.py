@@ -1,0 +1,51 @@
+"""Parsing a long file's numbers as numbers changes no result and no message."""
+
+import pytest
+
+from lr_torch.data.options import DataOptions
+from lr_torch.data.table import text_file
+from lr_torch.data.table.reading import read_table
+from lr_torch.errors import InputError
+
+ROWS = [f"{9000 - row},{row % 17 / 4:.2f},{row % 5},{'ab'[row % 3 == 0]},{row % 2}" for row in range(2_000)]
+SHORT_HEAD = 5_000
+
+
+def table(row=None, text=None):
+    rows = [text if at == row else one for at, one in enumerate(ROWS)]
+    return "\n".join(["A title", "", "id,amount,count,kind,y", *rows, "", ""])
+
+
+def test_only_plain_number_columns_are_parsed_as_numbers(write, monkeypatch):
+    monkeypatch.setattr(text_file, "HEAD_BYTES", SHORT_HEAD)
+    columns = read_table(write(table()), DataOptions()).columns
+    assert [str(column.dtype) for column in columns] == ["String", "Float64", "Int64", "String", "Int64"]
+
+
+@pytest.mark.parametrize("row", [20, 150, 1_500])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "007,1,2,a,0",
+        "7,NA,2.5,a,0",
+        "7, ,,a,0",
+        "",
+        '7,"1,200.5",2,"a\nb",1',
+        "7,inf,2,a,0",
+        "7,1,lots,a,0",
+        "7,1,2",
+        "7,1,2,a,",
+    ],
+)
+def test_an_odd_row_is_read_as_in_a_short_file(read, monkeypatch, row, text):
+    def outcome():
+        try:
+            dataset = read(table(row, text), drop=["kind"])
+        except InputError as error:
+            return str(error)
+        train = dataset.train
+        return train.x.tolist(), train.y.tolist(), train.ids["id"].to_list(), dataset.preparation
+
+    short = outcome()
+    monkeypatch.setattr(text_file, "HEAD_BYTES", SHORT_HEAD)
+    assert outcome() == short
