@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import re
 import signal
@@ -59,7 +60,9 @@ def command(body: Callable[[Arguments], None]) -> Callable[..., int]:
             _discard(sys.stdout)
             return _fail(141, "The output pipe was closed before everything was written.")
         except OSError as error:
-            return _fail(2, f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+            return _fail(
+                2, f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror or error}."
+            )
         except (MemoryError, RuntimeError) as error:
             if isinstance(error, RuntimeError) and not re.search("allocate memory|out of memory", str(error)):
                 raise  # torch's allocator raises a plain RuntimeError; any other is a bug
@@ -78,7 +81,10 @@ def launch(main: Callable[[], int]) -> NoReturn:
     # over and again at exit, takes longer than a small fit.
     gc.set_threshold(1_000_000)
     signal.signal(signal.SIGTERM, _terminate)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a letter of a column's name
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = main()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     gc.freeze()
     try:
         sys.stdout.flush()

@@ -22,7 +22,7 @@ from lr_torch.config.settings import Config, make_config, read_settings, to_yaml
 from lr_torch.data.dataset import Dataset
 from lr_torch.data.sources import start_loading
 from lr_torch.errors import FitError, InputError, suggestion
-from lr_torch.report.folder import CONFIG_FILE, METRICS_FILE, new_run, resumed_run
+from lr_torch.report.folder import CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, new_run, resumed_run
 from lr_torch.report.painter import Paint, painter
 
 # A wheel carries the examples inside the package. In a checkout they are beside it.
@@ -39,9 +39,7 @@ def main(argv: Arguments) -> None:
     if not 0 < flags.timeout < 1e9:
         raise InputError(f"--timeout must be a number of seconds above 0, not {flags.timeout:g}.")
     config = None if flags.resume else _new_config(flags.config, settings)
-    if (
-        int(os.environ.get("RANK", 0)) > 0 and "WORLD_SIZE" in os.environ
-    ):  # under torchrun the first one writes
+    if "WORLD_SIZE" in os.environ and os.environ.get("RANK", "0") != "0":  # only the first process writes
         _run(config, None, None, flags)
         return
 
@@ -52,11 +50,15 @@ def main(argv: Arguments) -> None:
             folder = held.enter_context(resumed_run(flags.resume))
             if not (folder / METRICS_FILE).exists():
                 config = make_config(read_settings(folder / CONFIG_FILE) | settings)
+        hint = f"Carry on with --resume {shlex.quote(str(folder))}"
         try:
             _run(config, folder, held.enter_context(painter()), flags)
         except KeyboardInterrupt as interrupt:
-            hint = f"Carry on with --resume {shlex.quote(str(folder))}"
             raise KeyboardInterrupt(f"{interrupt} {hint}".strip()) from None
+        except OSError as error:
+            if not (folder / CHECKPOINT_FILE).exists():
+                raise
+            raise InputError(f"{error.filename or folder}: {error.strerror}. {hint}") from error
     if config is None:
         say(f"{folder} is already finished.")
         if (metrics := json.loads((folder / METRICS_FILE).read_bytes())).get("converged") is False:

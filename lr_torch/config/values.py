@@ -32,7 +32,8 @@ def convert(value: Any, hint: Any, key: str) -> Any:
             continue
     words = [word for choice in choices if get_origin(choice) is Literal for word in get_args(choice)]
     kinds = [_NAMES[get_origin(choice) or choice] for choice in choices if get_origin(choice) is not Literal]
-    expected = " or ".join(["one name or number"] if str in choices and int in choices else kinds + words)
+    *others, last = ["one name or number"] if str in choices and int in choices else kinds + words
+    expected = f"{', '.join(others)} or {last}" if others else last
     near = suggestion(value[:80], words) if isinstance(value, str) else ""
     raise InputError(f"{key} must be {expected}, not {_shown(value)}.{near}")
 

@@ -58,6 +58,8 @@ def parse_yaml(text: bytes | str, origin: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         problem = ", ".join(part for part in (error.context, error.problem) if part)
+        if error.problem_mark and re.search("[\t\xa0]", error.problem_mark.buffer or ""):
+            problem += ". Put plain spaces in place of its tabs and no-break spaces"
         raise InputError(f"{origin}{line} cannot be read as YAML: {problem}.") from error
     except (
         yaml.YAMLError,

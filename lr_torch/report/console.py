@@ -1,5 +1,6 @@
 """What a run prints: progress on standard error, and the closing summary."""
 
+import math
 import shlex
 import sys
 from collections.abc import Mapping
@@ -53,7 +54,7 @@ class ProgressDisplay:
         if self._bar is not None:
             self._bar.set_postfix_str(parts[-1], refresh=False)
             self._bar.update(step.step - self._bar.n)
-        elif step.step == self._total or step.step % -(-(self._total or step.step or 1) // MAX_LINES) == 0:
+        elif step.step == self._total or step.step % math.ceil((self._total or 1) / MAX_LINES) == 0:
             total = f"/{self._total}" if self._total else ""
             say(f"{self._name} {step.step}{total}: {'; '.join(parts)}")
 

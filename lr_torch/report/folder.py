@@ -26,10 +26,9 @@ def new_run(run_dir: str | None, name: str, config_text: str) -> Iterator[Path]:
     existed = run_dir is not None and Path(run_dir).exists()
     folder = _unused_folder(name) if run_dir is None else Path(run_dir)
     folder.mkdir(parents=True, exist_ok=True)
-    _require_empty(folder)
     try:
         with _held(folder):
-            _require_empty(folder)  # another run may have come and gone since
+            _require_empty(folder)
             write_atomically(folder / CONFIG_FILE, config_text)
             try:
                 yield folder
@@ -73,6 +72,8 @@ def _held(folder: Path) -> Iterator[None]:
         lock.acquire(blocking=False)
     except Timeout:
         raise InputError(f"{folder} is in use by a run that is still going.") from None
+    except OSError as error:
+        raise InputError(f"{folder} cannot be written to: {error.strerror}.") from error
     try:
         yield
     finally:

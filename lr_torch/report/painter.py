@@ -22,7 +22,8 @@ def painter() -> Iterator[Paint]:
         return
     # Its own session, so that Ctrl-C reaches only the run. It ends when its input does, even after SIGKILL.
     process = subprocess.Popen(
-        [sys.executable, "-m", __name__],
+        [sys.executable, "-P", "-m", __name__],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # with -P: it imports from where we do
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,

@@ -1,5 +1,6 @@
 """Writes a run's progress as it happens: TensorBoard, the console and checkpoints."""
 
+import math
 import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
@@ -22,6 +23,7 @@ from lr_torch.report.folder import CHECKPOINT_FILE, CONFIG_FILE
 from lr_torch.solvers.progress import Progress
 
 CHECKPOINT_SHARE = 0.05  # of the run's time, at most
+MAX_PICTURES = 100  # each costs more than a small epoch
 
 
 class Recorder:
@@ -97,9 +99,10 @@ class Recorder:
             board.log_curves(self._events, curves, self._classes, number)
         if step is not None:
             self.steps.append(step)
-            board.log_step(
-                self._events, step, {tag: draw(self._model) for tag, draw in self._pictures.items()}
-            )
+            epochs = self._config.fit.epochs
+            is_drawn = number == epochs or number % math.ceil(epochs / MAX_PICTURES) == 0
+            pictures = {tag: draw(self._model) for tag, draw in self._pictures.items() if is_drawn}
+            board.log_step(self._events, step, pictures)
             self._events.flush()
             self._display.show(step)
 

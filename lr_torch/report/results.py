@@ -15,7 +15,7 @@ from lr_torch.file_format import MODEL_FILE
 from lr_torch.fitting import FitResult
 from lr_torch.metrics import Assessment
 from lr_torch.model import LogisticRegression
-from lr_torch.report import coefficients, console
+from lr_torch.report import console
 from lr_torch.report.figures.choice import run_drawings
 from lr_torch.report.figures.drawing import Step
 from lr_torch.report.folder import CHECKPOINT_FILE, COEFFICIENTS_FILE, FIGURES_FOLDER, METRICS_FILE
@@ -69,6 +69,8 @@ def write(
     }
     save(model, folder / MODEL_FILE, metadata)
     if summary:
+        from lr_torch.report import coefficients  # it loads polars, which other runs do without
+
         coefficients.write(folder / COEFFICIENTS_FILE, summary)
     drawings = run_drawings(
         dataset, model, steps, results.fit, results.headline, console.step_name(config.fit)

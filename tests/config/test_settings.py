@@ -84,7 +84,7 @@ def test_yes_and_no_match_a_tables_labels(read):
         ("fit: 3", "fit in .* must be a section"),
         ("seed: 1\nseed: 2", "line 2.*seed is set twice"),
         ("fit.lr: 1\nfit: {lr: 2}", "fit.lr is set twice"),
-        ("fit:\n\tlr: 1", "line 2"),
+        ("fit:\n\tlr: 1", "line 2.*plain spaces in place of its tabs"),
         ("- seed", "must hold `key: value` lines"),
         ("seed: !!python/object/apply:os.getpid []", "seed must be a whole number"),
         (b"data: {target: caf\xe9}", "not UTF-8"),

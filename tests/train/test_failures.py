@@ -62,7 +62,7 @@ def test_a_run_that_is_going_is_left_alone(run, capsys):
     with folder.new_run("a", "", "seed: 0"):
         assert run(POINTS, "--run_dir a") == 2
         assert run("--resume a") == 2
-    assert "still going" in capsys.readouterr().err
+    assert capsys.readouterr().err.count("still going") == 2
 
 
 def test_two_runs_in_the_same_second_get_a_folder_each(run, monkeypatch):

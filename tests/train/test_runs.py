@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -139,3 +140,27 @@ def test_a_gpu_gives_the_cpus_model(run, arrays, solver):
     for device in ("cpu", "cuda"):
         assert run(f"--data.path arrays --fit.solver {solver} --device {device} --run_dir {device}") == 0
     torch.testing.assert_close(load("cuda").linear.weight, load("cpu").linear.weight, atol=1e-6, rtol=0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA counts all private memory only on Linux")
+def test_arrays_larger_than_the_memory_allowed(metrics):
+    rows = 1_000_000
+    x = np.lib.format.open_memmap("x.npy", "w+", np.float32, (rows, 150))  # 600 MB, nearly all of it a hole
+    x[:2000, 0] = np.tile([-1, 1], 1000)
+    x.flush()
+    np.save("y.npy", np.arange(rows) % 2)
+    script = """if True:
+        import re, resource, polars, lr_torch.training
+        from lr_torch.__main__ import dispatch
+        used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        resource.setrlimit(resource.RLIMIT_DATA, (used + 500_000_000,) * 2)
+        lr_torch.report.painter.draw_all = lambda drawings, folder: None
+        assert dispatch("train --data.path . --device cpu --run_dir a".split()) == 0
+        assert dispatch("evaluate --model a --input .".split()) == 0
+        assert dispatch("predict --model a --input . --output a.csv".split()) == 0
+    """
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "POLARS_MAX_THREADS"], "1")  # each one's stack counts too
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | threads)
+    assert metrics("a")["train"]["rows"] + metrics("a")["test"]["rows"] == rows
+    with Path("a.csv").open() as predictions:
+        assert [line[0] for line in predictions][1:2001] == ["0", "1"] * 1000
