@@ -51,9 +51,8 @@ def place(device_name: str, group: Group, timeout: float) -> tuple[torch.device,
     device = choose_device(device_name)
     if group is None:
         return device, None
-    if add_up(
-        torch.tensor(int(device.type != "cuda")), group
-    ):  # `auto` on a node without GPUs decides for all
+    without_gpu = add_up(torch.tensor(int(device.type != "cuda")), group)
+    if without_gpu:  # `auto` on a node without GPUs decides for all
         return torch.device("cpu") if device.type == "cuda" else device, group
     torch.cuda.set_device(device)
     with_nccl: Any = dist.new_group(backend="cpu:gloo,cuda:nccl", timeout=timedelta(seconds=timeout))
