@@ -2,7 +2,7 @@
 
     python -m benchmarks.by_hand COMMAND SOURCE INPUT MODEL OUTPUT
 
-It draws no figures, logs nothing, and stops where scikit-learn's defaults do, which may be short of the optimum.
+It draws no figures, logs nothing, and stops where those defaults do, which may be short of the optimum.
 """
 
 import sys

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import settings
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its estimator checks
+os.environ["MPLCONFIGDIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "matplotlib")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 

@@ -12,16 +12,19 @@ import torch
 from torch import Tensor
 
 from lr_torch.objective import Penalty
-from lr_torch.solvers import dense, lasso, low_rank
+from lr_torch.solvers import dense, lasso, low_rank, small
 from lr_torch.solvers.curvature import Curvature
 from lr_torch.solvers.problem import Point, Problem
 from lr_torch.solvers.survey import Survey, survey
 
-FLOAT32_PIVOT = 1e-4  # below this, float32 matrices cannot tell the columns apart
+# With an eigenvalue below these, a matrix of that precision cannot tell the columns apart.
+FLOAT32_WEAKEST = 1e-4
+_FLOAT64_WEAKEST = 1e-13
 
 _ALLOWANCE = 12  # passes that the first approximation may cost
 _ROWS_PER_COLUMN = 3
 _SURVEY_PASSES = 2
+_NEWTON_STEPS = 40
 _EXACT_PARAMETERS = 500  # a small problem with up to this many gets its true Hessian at every step
 
 
@@ -75,7 +78,7 @@ class _Budget:
 
     def sample_size(self, matrices: int, size: int) -> int:
         """Enough rows to see every direction, and more while they cost under half a pass."""
-        cheap = self.one_pass / (2 * matrices * size * (size + 600))
+        cheap = min(self.one_pass / (2 * matrices * size * (size + 600)), 2**16)
         return int(self.effort**0.5 * max(_ROWS_PER_COLUMN * size, cheap))
 
     def dense_work(self, matrices: int, size: int) -> float:
@@ -108,10 +111,11 @@ class _Budget:
 def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) -> Approximation:
     """The best approximation at this point that the budget buys. `precise` asks for float64 matrices."""
     k, width = problem.rows.outputs, problem.rows.width
-    if problem.is_small and point.theta.numel() <= _EXACT_PARAMETERS:
-        return Approximation(
-            Curvature(dense.exact(problem, point.theta), None), 1, sees_all=True, is_exact=True
-        )
+    if problem.is_small and point.theta.numel() <= min(_EXACT_PARAMETERS, 2**20 / problem.height):
+        curvature = Curvature(small.build(problem, point.theta), None)
+        if rebuilds < _NEWTON_STEPS:
+            return Approximation(curvature, 1, sees_all=True, is_exact=True)
+        return Approximation(curvature, rebuilds)  # rounding is hiding a direction, which L-BFGS can learn
 
     budget = _Budget(problem, 2 ** min(rebuilds, 30))
     most = budget.most_columns(1, k * (width + 1))
@@ -149,11 +153,11 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
     sample = min(budget.sample_size(matrices, size), largest_sample)
     dtype = torch.float64 if precise or layout == "joint" or problem.penalty.l1 else torch.float32
     factored = dense.sampled(problem, measured, layout, columns, sample, dtype)
-    if dtype == torch.float32 and factored.weakest < FLOAT32_PIVOT:
+    if dtype == torch.float32 and factored.weakest < FLOAT32_WEAKEST:
         del factored
         factored = dense.sampled(problem, measured, layout, columns, sample, torch.float64)
     cost = _SURVEY_PASSES + budget.dense_work(matrices, size) / budget.one_pass
-    sees_all = count >= wanted and (k == 1 or layout == "joint")
+    sees_all = count >= wanted and (k == 1 or layout == "joint") and factored.weakest > _FLOAT64_WEAKEST
     return Approximation(Curvature(factored, mean), cost, measured.sizes, factored.weakest, sees_all)
 
 

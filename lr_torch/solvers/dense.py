@@ -9,6 +9,7 @@ With many classes there are three layouts, from the best to the cheapest:
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import torch
@@ -31,18 +32,21 @@ class Dense:
     diagonal: Tensor  # (k, d + 1)
     scale: Tensor  # (k, q) the Hessian is scale * matrix * scale, and the matrices' diagonals are near 1
     factors: Tensor  # (matrices, size, size) lower Cholesky factors
+    jitter: float  # the share by which their diagonals had to be raised
     matrices: Tensor | None  # kept only with L1, which factors parts of them
     damping: float = 0.0  # added to the matrices' diagonals
 
-    @property
+    @cached_property
     def weakest(self) -> float:
-        """The smallest share of a column's curvature that the columns before it do not explain."""
-        return float(self.factors.diagonal(dim1=1, dim2=2).min()) ** 2
+        """About the matrices' smallest eigenvalue, by inverse iteration. The pivots can be far above it."""
+        vectors = torch.arange(self.factors.shape[1], device=self.factors.device).square().sin()
+        vectors = vectors.add(0.1).to(self.factors.dtype).expand(len(self.factors), -1)[:, :, None]
+        for _ in range(3):
+            vectors = self._solve(vectors / vectors.norm(dim=1, keepdim=True))
+        return 1 / float(vectors.norm(dim=1).max()) - 2 * self.jitter
 
     def solve(self, gradients: Tensor) -> Tensor:
-        stacked = self._stack(gradients, 1 / self.scale)
-        half = torch.linalg.solve_triangular(self.factors, stacked, upper=False)
-        solved = torch.linalg.solve_triangular(self.factors.mT, half, upper=True)
+        solved = self._solve(self._stack(gradients, 1 / self.scale))
         return self._unstack(solved, 1 / self.scale, gradients / self.diagonal)
 
     def times(self, steps: Tensor) -> Tensor:
@@ -80,9 +84,13 @@ class Dense:
             self.columns.gather(1, picked),
             self.diagonal,
             self.scale.gather(1, picked),
-            _cholesky(matrices),
+            *cholesky(matrices),
             None,
         )
+
+    def _solve(self, stacked: Tensor) -> Tensor:
+        half = torch.linalg.solve_triangular(self.factors, stacked, upper=False)
+        return torch.linalg.solve_triangular(self.factors.mT, half, upper=True)
 
     def _stack(self, vectors: Tensor, scale: Tensor) -> Tensor:
         """(..., k, d + 1) -> (matrices, size, right-hand sides)."""
@@ -92,19 +100,6 @@ class Dense:
     def _unstack(self, stacked: Tensor, scale: Tensor, others: Tensor) -> Tensor:
         covered = stacked.permute(2, 0, 1).reshape(*others.shape[:-1], -1) * scale
         return others.scatter_(-1, self.columns.expand_as(covered), covered)
-
-
-def exact(problem: Problem, theta: Tensor) -> Dense:
-    """The Hessian itself, for a small problem."""
-    p, h, weight = map(
-        torch.cat, zip(*((p, h, b.weight) for b, p, h in problem.curvatures(theta)), strict=True)
-    )
-    matrix = problem.rows.sum(hessian(problem.design, p, h, weight))
-    diagonal = matrix.diagonal().view_as(theta)
-    diagonal[:, : problem.rows.width] += problem.penalty.l2 or 1e-30
-    scale = diagonal.sqrt()
-    columns = torch.arange(theta.shape[1], device=theta.device).expand_as(theta)
-    return _factored(problem, columns, diagonal.clone(), scale, matrix[None], scale.view(1, -1))
 
 
 def sampled(
@@ -149,7 +144,7 @@ def sampled(
     known = known.view(len(matrices), -1)
     diagonal = matrices.diagonal(dim1=1, dim2=2).add_(ridge.view_as(known))
     diagonal.copy_(diagonal.where(2 * diagonal > known, known))
-    return _factored(problem, columns, survey.diagonal, scale, matrices, known.sqrt())
+    return factored(problem, columns, survey.diagonal, scale, matrices, known.sqrt())
 
 
 def _centred(
@@ -167,25 +162,30 @@ def _centred(
     return rows
 
 
-def _factored(
+def factored(
     problem: Problem, columns: Tensor, diagonal: Tensor, scale: Tensor, matrices: Tensor, roots: Tensor
 ) -> Dense:
     """Divide the matrices' rows and columns by `roots`, for diagonals near 1, and factor them."""
-    k, q = columns.shape
-    if problem.intercept and matrices.shape[1] > q:  # joint: nothing else pins the intercepts' common shift
-        matrices.view(k, q, k, q)[:, -1, :, -1] += diagonal[:, -1].min() / k
+    if problem.intercept and matrices.shape[1] > columns.shape[1]:
+        pin_intercepts(matrices[0], diagonal[:, -1])
     roots = roots.to(matrices.dtype)
     matrices.div_(roots[:, :, None]).div_(roots[:, None, :])
-    factors = _cholesky(matrices)
-    return Dense(columns, diagonal, scale, factors, matrices if problem.penalty.l1 else None)
+    factors, jitter = cholesky(matrices)
+    return Dense(columns, diagonal, scale, factors, jitter, matrices if problem.penalty.l1 else None)
 
 
-def _cholesky(matrices: Tensor) -> Tensor:
-    """Factors of the matrices, after adding to their diagonals as little as makes them positive definite."""
-    damping = 1e-12 if matrices.dtype == torch.float64 else 1e-6
+def pin_intercepts(joint: Tensor, masses: Tensor) -> None:
+    """Give curvature to the common shift of all classes' intercepts, which has none of its own."""
+    k = len(masses)
+    joint.view(k, len(joint) // k, k, -1)[:, -1, :, -1] += masses.min() / k
+
+
+def cholesky(matrices: Tensor) -> tuple[Tensor, float]:
+    """The factors, and the small share by which the diagonals were raised so that they exist."""
+    jitter = 1e-14 if matrices.dtype == torch.float64 else 1e-6
     while True:
-        matrices.diagonal(dim1=1, dim2=2).add_(damping)
+        matrices.diagonal(dim1=-2, dim2=-1).mul_(1 + jitter)
         factors, failed = torch.linalg.cholesky_ex(matrices.mT)  # symmetric, and LAPACK wants columns first
-        if damping > 1 or not failed.any():
-            return factors
-        damping *= 30
+        if jitter > 1e3 or not failed.any():
+            return factors, jitter
+        jitter *= 30

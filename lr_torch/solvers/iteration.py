@@ -67,7 +67,7 @@ def iterate(
             return End(problem, point, iteration, verdicts.SEPARATED, None)
         if pace is None:
             pace, pairs = Pace(budget.approximate(problem, point, rebuilds, precise)), []
-            rebuilds, precise = rebuilds + 1, precise or pace.hessian.weakest < budget.FLOAT32_PIVOT
+            rebuilds, precise = rebuilds + 1, precise or pace.hessian.weakest < budget.FLOAT32_WEAKEST
             if pace.hessian.weakest < 1e-8 and problem.dtype != torch.float64 and not problem.penalty.l1:
                 problem = problem.in_float64()  # or the gradient's rounding error would be taken for a slope
                 point = problem.at(point.theta)
@@ -85,6 +85,10 @@ def iterate(
             failure = verdicts.out_of_iterations(iteration)
             break
 
+        if problem.rows.outputs == 1 and not iteration and not point.theta[:, : problem.rows.width].any():
+            # From zero weights the step is a least-squares fit, and Gaussian classes want 1 / (1 - R^2) of it.
+            boost = 1 / max(1 + slope, 0.5)
+            step, slope = boost * step, boost * slope
         new = line_search(problem.at, point, step, slope, problem.noise * point.value)
         if problem.dtype != torch.float64 and _outgrows_float32(problem, new, pace):
             problem = problem.in_float64()

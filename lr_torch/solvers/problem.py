@@ -80,7 +80,7 @@ class Problem:
     def at(self, theta: Tensor) -> Point:
         """J and its gradient, in one pass over the rows."""
         weight, bias = self._parts(theta)
-        weight = weight.contiguous().squeeze(0).detach().requires_grad_()
+        weight = weight.squeeze(0).contiguous().detach().requires_grad_()
         parameters = (weight,) if bias is None else (weight, bias.detach().requires_grad_())
 
         def share(block: Block, carries_penalty: bool) -> tuple[Tensor, ...]:
@@ -123,12 +123,12 @@ class Problem:
         return theta - shared
 
     def _parts(self, theta: Tensor) -> tuple[Tensor, Tensor | None]:
-        return (theta[:, :-1], theta[:, -1]) if self.intercept else (theta, None)
+        return (theta.narrow(1, 0, self.rows.width), theta.select(1, -1)) if self.intercept else (theta, None)
 
     def _logits(self, block: Block, weight: Tensor, bias: Tensor | None) -> Tensor:
-        logits = linear(
-            block.x, weight.to(self.dtype).contiguous(), None if bias is None else bias.to(self.dtype)
-        )
+        if self.dtype != torch.float64:
+            weight, bias = weight.to(self.dtype), None if bias is None else bias.to(self.dtype)
+        logits = linear(block.x, weight.contiguous(), bias)
         # In float32, a softmax near 1 would lose the small loss and gradient of a well-fitted row.
         return logits if logits.ndim == 1 else logits.double()
 
@@ -139,10 +139,12 @@ class Problem:
             yield Block(self.features(span), y, weight / total)
 
     @cached_property
-    def design(self) -> Tensor:
-        """A small problem's rows as one dense matrix, with a column of ones for the intercept."""
-        x = torch.cat([dense(block.x) for block in self.blocks()])
-        return torch.nn.functional.pad(x, (0, int(self.intercept)), value=1.0)
+    def design(self) -> tuple[Tensor, Tensor, Tensor]:
+        """A small problem's rows as one matrix, with 1s for the intercept; their weights; each column's l2."""
+        x, weight = map(torch.cat, zip(*((dense(b.x), b.weight) for b in self.blocks()), strict=True))
+        ridge = x.new_full([x.shape[1] + self.intercept], 1e-30)
+        ridge[: x.shape[1]] += self.penalty.l2
+        return torch.nn.functional.pad(x, (0, int(self.intercept)), value=1.0), weight, ridge
 
     @cached_property
     def _kept_blocks(self) -> list[Block]:
@@ -155,6 +157,6 @@ def _offsets(rows: Rows) -> Tensor | None:
     Left in, such an offset cancels against the intercept and takes the logits' digits with it.
     """
     sample = rows.gather(rows.x[:: max(len(rows.x) // 32, 1)].to(rows.device, torch.float64))
-    low, high = sample.aminmax(dim=0)
+    low, high = sample.amin(0), sample.amax(0)
     far = low.abs() > 30 * (high - low) + 1
     return low * far if far.any() else None

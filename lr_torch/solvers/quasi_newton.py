@@ -26,13 +26,6 @@ def remember(pairs: list[Pair], step: Tensor, change: Tensor, memory: int = 30) 
     return [*pairs, Pair(step, change, product)][-memory:] if memory and product > 0 else pairs
 
 
-def stretch(curvature: Curvature[Any], pairs: list[Pair]) -> float:
-    """The factor on H0^-1 that fits the last step best."""
-    if not pairs:
-        return 1.0
-    return pairs[-1].product / dot(pairs[-1].change, curvature.solve(pairs[-1].change))
-
-
 def newton_step(gradient: Tensor, curvature: Curvature[Any], pairs: list[Pair]) -> Tensor:
     """-H^-1 g, by the two-loop recursion."""
     step = -gradient
@@ -40,7 +33,9 @@ def newton_step(gradient: Tensor, curvature: Curvature[Any], pairs: list[Pair]) 
     for pair in reversed(pairs):
         amounts.append(dot(pair.step, step) / pair.product)
         step.sub_(pair.change, alpha=amounts[-1])
-    step = curvature.solve(step) * stretch(curvature, pairs)
+    step = curvature.solve(step)
+    if pairs:  # scale H0 to fit the last step
+        step *= pairs[-1].product / dot(pairs[-1].change, curvature.solve(pairs[-1].change))
     for pair in pairs:
         step.add_(pair.step, alpha=amounts.pop() - dot(pair.change, step) / pair.product)
     return step

@@ -4,7 +4,7 @@ import scipy.sparse
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression as Peer
 
 from lr_torch import FitWarning, fit
@@ -92,6 +92,24 @@ def test_hard_float32_data_ends_within_a_millionth(kind, classes):
     reached = objective(x, y, *weights_of(model))
     assert reached <= peer_optimum(x, y) * (1 + 1e-6)
     assert result.objective == pytest.approx(reached, rel=1e-6)
+
+
+@pytest.mark.parametrize("degree", [5, 7, 9])
+@pytest.mark.parametrize("seed", range(3))
+def test_powers_of_one_column_whose_hessian_float32_cannot_resolve(degree, seed):
+    t = np.random.default_rng(seed).uniform(0, 50, 30_000)
+    x = (t[:, None] ** np.arange(1, degree + 1)).astype(np.float32)
+    y = labels_for(np.column_stack([np.sin(t / 5), t]))
+    model, _ = fitted(x, y)
+    # In the coordinates of a QR factor of the rows and the penalty, Newton's method is well conditioned.
+    stacked = np.block([[x, np.ones((len(x), 1))], [np.eye(degree), np.zeros((degree, 1))]])
+    rows, penalty = np.split(np.linalg.qr(stacked).Q, [len(x)])
+    w = np.zeros(degree + 1)
+    for _ in range(12):
+        p, ridge = expit(rows @ w), penalty.T @ penalty
+        w -= np.linalg.solve(rows.T * (p * (1 - p)) @ rows + ridge, rows.T @ (p - y) + ridge @ w)
+    lowest = objective(rows, y, w[None], 0, l2=0) + w @ ridge @ w / (2 * len(y))
+    assert objective(x, y, *weights_of(model)) <= lowest * (1 + 1e-6)
 
 
 @both
