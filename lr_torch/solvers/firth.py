@@ -5,15 +5,14 @@
 The determinant falls to 0 as any coefficient grows, so the optimum is finite even on separated data.
 """
 
-import math
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
 from lr_torch.rows import Rows
 from lr_torch.solvers.design import Design, DesignBlock
 from lr_torch.solvers.information import Information, information, probabilities
-from lr_torch.solvers.redundancy import Basis
 
 MEMORY = 20  # H leaves out the penalty's own curvature, which this many past steps supply
 
@@ -28,19 +27,16 @@ def penalised_information(rows: Rows, design: Design, theta: Tensor) -> Informat
         return ((leverage * (0.5 - p[:, 1])) @ block.z,)
 
     (pull,) = rows.add_up(map(share, design.blocks(rows)))
-    value = point.loss - _half_log_det(point.root) / rows.total_weight
+    value = point.loss - float(point.root.diagonal().abs().log().sum()) / rows.total_weight
     return replace(point, value=value, gradient=point.gradient - pull / rows.total_weight)
 
 
-def gain(rows: Rows, basis: Basis, point: Information) -> float:
+def gain(rows: Rows, design: Design, point: Information) -> float:
     """The penalised log-likelihood, less its maximum with every slope at 0.
 
     All rows then share one p and H is p (1 - p) Z'SZ, so each column adds half a row to each class.
     """
-    counts = rows.class_totals + basis.design.size / 2
-    log_p = (counts / counts.sum()).log() if basis.design.intercept else counts.new_full((2,), -math.log(2))
-    return -point.value * rows.total_weight - float(counts @ log_p) - _half_log_det(basis.root)
-
-
-def _half_log_det(root: Tensor) -> float:
-    return float(root.diagonal().abs().log().sum())
+    null = torch.zeros_like(point.theta)
+    if design.intercept:
+        null[0, 0] = float((rows.class_totals + design.size / 2).log().diff())
+    return (penalised_information(rows, design, null).value - point.value) * rows.total_weight

@@ -16,7 +16,7 @@ from lr_torch.objective import losses
 from lr_torch.rows import Rows
 from lr_torch.solvers import hessian
 from lr_torch.solvers.design import Design, DesignBlock, by_class, class_logits
-from lr_torch.solvers.triangle import from_blocks, from_gram
+from lr_torch.solvers.triangle import SAFE_PIVOT, from_blocks, from_gram
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,10 @@ class Information:
         return self.inverse_root.norm(dim=1).view_as(self.theta)
 
 
-def information(rows: Rows, design: Design, theta: Tensor) -> Information:
+def information(rows: Rows, design: Design, theta: Tensor, least_pivot: float = SAFE_PIVOT) -> Information:
     """One pass over the rows, or two if H is nearly singular."""
     loss, gradient, matrix = rows.add_up(_share(block, theta) for block in design.blocks(rows))
-    root = from_gram(matrix)
+    root = from_gram(matrix, least_pivot)
     if root is None:
         root = from_blocks((part for b in design.blocks(rows) for part in _square_roots(b, theta)), rows)
     identity = torch.eye(len(root), dtype=root.dtype, device=root.device)

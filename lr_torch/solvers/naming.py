@@ -30,19 +30,20 @@ def level_groups(terms: Sequence[Term]) -> list[list[int]]:
 def separation_message(separation: Separation, terms: Sequence[Term], num_classes: int) -> str:
     kind = "complete" if separation.is_complete else "quasi-complete"
     firth = "fit.firth: true" if num_classes == 2 else "fit.firth: true (two classes only)"
-    return (
-        f"No finite fit exists: the classes are separated by {_listed(separation.features, terms)} "
+    message = (
+        f"No finite fit exists: the classes are separated by {listed(separation.features, terms)} "
         f"({kind} separation). Set {firth} for bias-reduced estimates, or fit.l2 above 0 for a penalised fit."
     )
+    if any(terms[j].name.endswith("=(missing)") for j in separation.features):
+        message += " data.complete_cases: true leaves out the rows with missing cells."
+    return message
 
 
 def redundancy_message(redundant: Sequence[int], terms: Sequence[Term]) -> str:
-    return (
-        f"Left out as redundant (constant, or a combination of earlier terms): {_listed(redundant, terms)}."
-    )
+    return f"Left out as redundant (constant, or a combination of earlier terms): {listed(redundant, terms)}."
 
 
-def _listed(features: Sequence[int], terms: Sequence[Term]) -> str:
+def listed(features: Sequence[int], terms: Sequence[Term]) -> str:
     shown = [terms[j] for j in features[:_MOST_LISTED]]
     text = ", ".join(term.name + " (the reference level)" * term.is_reference for term in shown)
     return text if len(features) == len(shown) else f"{text} and {len(features) - len(shown):,} more"

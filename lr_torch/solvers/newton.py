@@ -9,7 +9,7 @@ from torch import Tensor
 from lr_torch.solvers.curvature import Curvature
 from lr_torch.solvers.information import Information
 from lr_torch.solvers.line_search import line_search
-from lr_torch.solvers.quasi_newton import Pair, dot, newton_step
+from lr_torch.solvers.quasi_newton import Pair, dot, newton_step, remember
 
 _SETTLED = 5e-7  # in any logit. H, and so each standard error, then changes by a smaller share than this
 _LONGEST_PATH = 100
@@ -39,9 +39,7 @@ def descend(at: Callable[[Tensor], Information], point: Information, memory: int
         new = line_search(at, point, step, slope, noise) if slope < 0 else None
         if new is None:
             return
-        moved, change = new.theta - point.theta, new.gradient - point.gradient
-        product = dot(moved, change)
-        pairs = [*pairs, Pair(moved, change, product)][-memory:] if memory and product > 0 else []
+        pairs = remember(pairs, new.theta - point.theta, new.gradient - point.gradient, memory)
         point = new
         yield point
 

@@ -1,6 +1,6 @@
 """Which features are linear combinations of the intercept and the features before them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -15,7 +15,9 @@ from lr_torch.solvers.triangle import from_blocks, from_gram, triangle
 # A feature is redundant if the others leave less than this share of its spread unexplained, as in R's lm.
 TOLERANCE = 1e-7
 _LOOSEST = 1e-4  # for features that were stored with few digits
-_SAMPLE_ROWS = 255
+_SAMPLE_ROWS = 1000
+_OUTLYING = 100  # times a column's typical size
+_SIZES = 1e-150, 1e150  # whose squares float64 can hold
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,9 @@ class Basis:
 
     design: Design
     redundant: tuple[int, ...]  # the features that were offered and left out
-    root: Tensor  # (p, p) upper triangular, with root' root = sum_i s_i z_i z_i' / sum_i s_i
     extent: Tensor  # (p,) the largest |z| in each column
     offered: Design
     transfer: Tensor  # (p, offered p) the combination of the kept columns that stands for each offered one
-
-    @property
-    def scale(self) -> Tensor:
-        """(p,) each column's root mean square."""
-        return self.root.norm(dim=0)
 
     def theta(self, weight: Tensor, bias: Tensor | None, references: Sequence[Sequence[int]]) -> Tensor:
         """The coefficients that give the same logits as a model that uses every feature.
@@ -50,45 +46,48 @@ class Basis:
 
 def find_basis(rows: Rows, columns: Sequence[int], intercept: bool) -> Basis:
     """Keep each of these features unless the ones before it account for it."""
-    offered = _centred(rows, torch.tensor(columns, dtype=torch.int64, device=rows.device), intercept)
-    gram, extent = _gram_and_extent(rows, offered)
-    varies = gram.diagonal() > 0
-    if not varies.any():
+    sample = rows.evenly_spaced(_SAMPLE_ROWS + 2 * len(columns))
+    sampled = rows.gather(dense(sample.x.to(rows.device, torch.float64)))
+    # No outlier moves a median, and taking it off turns a constant into exact zeros.
+    index = torch.tensor(columns, dtype=torch.int64, device=rows.device)
+    offered = Design(rows.width, index, sampled.median(dim=0).values[index] * intercept, intercept)
+    extent = _extent(rows, offered)
+    kept = extent > 0
+    if not kept.any():
         raise InputError(
             "Every feature is 0 in every row and there is no intercept: there is nothing to fit."
         )
-    if (upper := from_gram(gram[varies][:, varies])) is not None:
-        kept, root = varies, upper
-        transfer = torch.eye(offered.size, dtype=torch.float64, device=rows.device)[kept]
-    else:
-        upper = from_blocks((b.z * b.weight.sqrt()[:, None] for b in offered.blocks(rows)), rows)
-        kept = varies & _is_independent(upper, offered, rows.x.dtype)
+    transfer = torch.eye(offered.size, dtype=torch.float64, device=rows.device)[kept]
+    sizes = offered.matrix(sampled).abs()
+    typical = sizes.where(sizes > 0, torch.nan).nanmedian(dim=0).values.nan_to_num(torch.inf)
+
+    def tamed(some: Rows) -> Iterator[Tensor]:
+        """Scaling a row changes no dependence. Unscaled, one far outlier would hide the other rows."""
+        for z, _, _ in offered.blocks(some):
+            excess = (z.abs() / (_OUTLYING * typical)).amax(1, keepdim=True).clamp(min=1)
+            yield z / (excess * some.count**0.5)
+
+    # Columns that are independent in a sample are so in all rows, which usually saves a pass.
+    grams = (rows.add_up((z.T @ z,) for z in tamed(some))[0] for some in (sample, rows))
+    if all(from_gram(gram[kept][:, kept]) is None for gram in grams):
+        upper = from_blocks(tamed(rows), rows)
+        kept &= _is_independent(upper, offered, rows.x.dtype)
         directions, root = torch.linalg.qr(upper[:, kept])
         transfer = torch.linalg.solve_triangular(root, directions.T @ upper, upper=True)
     chosen = kept[intercept:]
     design = replace(offered, columns=offered.columns[chosen], centre=offered.centre[chosen])
-    return Basis(design, tuple(offered.columns[~chosen].tolist()), root, extent[kept], offered, transfer)
+    return Basis(design, tuple(offered.columns[~chosen].tolist()), extent[kept], offered, transfer)
 
 
-def _centred(rows: Rows, columns: Tensor, intercept: bool) -> Design:
-    """Centred on a sample's medians, which no outlier moves and which turn a constant into exact zeros."""
-    sample = rows.evenly_spaced(_SAMPLE_ROWS).x.to(rows.device, torch.float64)
-    centre = rows.gather(dense(sample)).median(dim=0).values[columns]
-    return Design(rows.width, columns, centre if intercept else torch.zeros_like(centre), intercept)
-
-
-def _gram_and_extent(rows: Rows, design: Design) -> tuple[Tensor, Tensor]:
-    gram = design.centre.new_zeros(design.size, design.size)
+def _extent(rows: Rows, design: Design) -> Tensor:
     extent = design.centre.new_zeros(design.size)
-    for z, _, weight in design.blocks(rows):
-        gram.addmm_(z.T, z * weight[:, None])
-        if len(z):
-            extent = extent.maximum(z.abs_().amax(0))
-    gram = rows.sum(gram)
-    if not gram.isfinite().all():
+    for z, _, _ in design.blocks(rows):
+        extent = extent.maximum(z.abs_().amax(0)) if len(z) else extent
+    extent = rows.gather(extent[None]).amax(0)
+    if not ((extent == 0) | (extent.clamp(*_SIZES) == extent)).all():
         rows.require_finite()
-        raise InputError("x holds numbers so large that their squares overflow. Rescale those columns.")
-    return gram, rows.gather(extent[None]).amax(0)
+        raise InputError("x has a column so large or so small that its squares overflow. Rescale it.")
+    return extent
 
 
 def _is_independent(upper: Tensor, design: Design, stored_as: torch.dtype) -> Tensor:

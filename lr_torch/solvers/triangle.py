@@ -8,7 +8,9 @@ from torch import Tensor
 
 from lr_torch.rows import Rows
 
-_SAFE_PIVOT = 1e-3  # forming A'A squares this, which leaves ten digits
+# The share of each column that the ones before it must leave unexplained. Forming A'A squares it.
+SAFE_PIVOT = 1e-3  # ten digits survive
+ROUGH_PIVOT = 3e-7  # three do
 
 
 def triangle(matrix: Tensor) -> Tensor:
@@ -25,8 +27,8 @@ def from_blocks(blocks: Iterable[Tensor], rows: Rows) -> Tensor:
     return upper[0] if rows.group is None else triangle(rows.gather(upper[0]))
 
 
-def from_gram(gram: Tensor) -> Tensor | None:
+def from_gram(gram: Tensor, least_pivot: float = SAFE_PIVOT) -> Tensor | None:
     """By Cholesky, which is several times faster. None if A's columns are too nearly dependent for it."""
     upper, failed = torch.linalg.cholesky_ex(gram, upper=True)
-    is_safe = not failed and (upper.diagonal() > _SAFE_PIVOT * gram.diagonal().sqrt()).all()
+    is_safe = not failed and (upper.diagonal() > least_pivot * gram.diagonal().sqrt()).all()
     return upper if is_safe else None

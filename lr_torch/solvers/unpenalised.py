@@ -27,6 +27,7 @@ from lr_torch.solvers.redundancy import Basis, find_basis
 from lr_torch.solvers.separation.overlap import proves_overlap
 from lr_torch.solvers.separation.search import TooLarge
 from lr_torch.solvers.separation.verdict import Separation, find_separation
+from lr_torch.solvers.triangle import ROUGH_PIVOT
 from lr_torch.terms import Term
 
 MAX_COEFFICIENTS = 3000  # the information matrix has this many rows and columns
@@ -36,6 +37,7 @@ _HANDOVER = 20
 _TIGHT = 1e-15
 _NEWTON_STEPS = 300
 _FLAT = 3e-7  # at this Newton decrement, separated rows have almost no probability left to lose
+_UNDECIDED = "it could not tell whether the classes are separated. Set fit.l2 above 0"
 
 
 @dataclass(frozen=True)
@@ -66,25 +68,21 @@ def solve(
     def is_optimum(point: Information) -> bool:
         return newton.is_optimum(point, basis.extent, options.tol)
 
-    def is_decided(point: Information) -> bool:
-        return min(point.decrement, point.loss**0.5) < _FLAT or proves_overlap(point, basis.extent)
-
     if options.firth:
-        position = _Position(at(basis.root.new_zeros(1, basis.design.size)), step=0)
+        position = _Position(at(basis.extent.new_zeros(1, basis.design.size)), step=0)
         yield _progress(position, basis)
     else:
         near, step = yield from _approach(rows, weight, bias, options, resume)
         position = _Position(at(basis.theta(near.weight, near.bias, groups)), step)
-        if not is_decided(position.point) and step < options.max_iter:
-            position = _Position(newton.retrace(at, position.point, is_decided), step + 1)
-            yield _progress(position, basis)
-        position = yield from _descend(at, position, is_decided, basis, options)
+        position = yield from _until_decided(rows, basis, position, options)
         try:
             separation = find_separation(rows, basis, position.point, [term.is_level for term in terms])
             position = replace(position, separation=separation)
         except TooLarge:
-            undecided = "it could not tell whether the classes are separated. Set fit.l2 above 0"
-            position = replace(position, failure=position.failure or undecided)
+            at_limit = position.step >= options.max_iter
+            position = replace(
+                position, failure=verdicts.out_of_iterations(position.step) if at_limit else _UNDECIDED
+            )
     if not (position.separation or position.failure):
         position = yield from _descend(at, position, is_optimum, basis, options)
     return _outcome(rows, basis, position, terms, weight.dtype, options)
@@ -119,6 +117,23 @@ def _approach(
             return stop.value, step
         step = progress.step
         yield progress
+
+
+def _until_decided(
+    rows: Rows, basis: Basis, position: _Position, options: FitOptions
+) -> Generator[Progress, None, _Position]:
+    """Go on until the fit proves overlap or the loss stops falling. The test for separation is then quick."""
+
+    def is_decided(point: Information) -> bool:
+        return min(point.decrement, point.loss**0.5) < _FLAT or proves_overlap(point, basis.extent)
+
+    if is_decided(position.point) or position.step >= options.max_iter:
+        return position
+    roughly_at = partial(information, rows, basis.design, least_pivot=ROUGH_PIVOT)  # enough to step by
+    position = _Position(newton.retrace(roughly_at, position.point, is_decided), position.step + 1)
+    yield _progress(position, basis)
+    position = yield from _descend(roughly_at, position, is_decided, basis, options)
+    return _Position(information(rows, basis.design, position.point.theta), position.step)
 
 
 def _descend(
@@ -180,7 +195,7 @@ def _outcome(
         rows=rows.count,
         class_totals=rows.class_totals,
         class_weight=None if rows.class_weight is None else rows.class_weight.cpu(),
-        firth_gain=firth.gain(rows, basis, point) if options.firth else None,
+        firth_gain=firth.gain(rows, basis.design, point) if options.firth else None,
         separation=separation,
     )
     converged = not (separation or failure)

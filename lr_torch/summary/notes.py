@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from lr_torch.fitting import FitResult
 from lr_torch.rows import Rows
 from lr_torch.solvers.estimate import Estimate
-from lr_torch.solvers.naming import redundancy_message
+from lr_torch.solvers.naming import listed, redundancy_message
 from lr_torch.summary_options import SummaryOptions
 from lr_torch.terms import Term
 
@@ -40,23 +40,20 @@ def notes(
         )
     if result.estimate is not None and result.converged:
         return (*lines, *_about_errors(result.estimate, options))
-    return (*lines, _why_no_errors(result))
+    return (*lines, _why_no_errors(result, terms))
 
 
-def _why_no_errors(result: FitResult) -> str:
+def _why_no_errors(result: FitResult, terms: Sequence[Term]) -> str:
     if result.separating:
-        return "No p-values: the classes are separated. fit.firth: true gives them, for two classes."
-    if result.l2 or result.l1:
-        return "No p-values: the fit is penalised. To get them, fit with fit.l2: 0" + (
-            " and fit.l1: 0."
-            if result.l1
-            else "."
-            if result.converged is not None
-            else " and fit.solver: exact."
+        return (
+            f"No p-values: the classes are separated by {listed(result.separating, terms)}. "
+            "With two classes, fit.firth: true gives them."
         )
-    if result.converged is None:
-        return "No p-values: SGD does not reach the optimum. To get them, fit with fit.solver: exact."
-    return "No p-values: the fit did not converge. To get them, raise fit.max_iter or follow its message."
+    needs = {"fit.l2: 0": result.l2, "fit.l1: 0": result.l1, "fit.solver: exact": result.converged is None}
+    if changes := " and ".join(change for change, is_needed in needs.items() if is_needed):
+        reason = "the fit is penalised" if result.l2 or result.l1 else "SGD does not reach the optimum"
+        return f"No p-values: {reason}. To get them, fit with {changes}."
+    return f"No p-values: the fit did not converge. {result.message}"
 
 
 def _about_errors(estimate: Estimate, options: SummaryOptions) -> Iterator[str]:

@@ -77,3 +77,18 @@ def test_without_an_intercept_a_constant_is_needed():
 def test_more_columns_than_rows():
     _, result = fitted(np.random.default_rng(0).normal(size=(8, 30)))
     assert result.redundant == tuple(range(7, 30)) and result.separating
+
+
+def test_one_huge_row_does_not_make_two_columns_alike():
+    random = np.random.default_rng(0)
+    x = np.r_[random.normal(size=(200, 2)), [[1e9, 1e9]]]
+    y = (x.sum(1) + random.logistic(size=201) > 0).astype(int)
+    model, result = fitted(x, y)
+    assert result.converged and result.redundant == ()
+    torch.testing.assert_close(model.linear.weight, fitted(x[:-1], y[:-1])[0].linear.weight)
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_sizes_beyond_float64_s_squares_are_refused(scale):
+    with pytest.raises(InputError, match="Rescale"):
+        fitted(scale * X[:, None])

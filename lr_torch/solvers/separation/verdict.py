@@ -39,8 +39,8 @@ def find_separation(
     """
     if proves_overlap(point, basis.extent):
         return None
-    pairs = Pairs(rows, basis.design, basis.scale)
-    guess = (point.theta * basis.scale).flatten()
+    pairs = Pairs.of(rows, basis.design)
+    guess = (point.theta * pairs.scale).flatten()
     every = torch.ones_like(guess, dtype=torch.bool)
     cone = widest_cone(pairs, proven_ties(pairs, guess), every, guess, MAX_DIMENSIONS)
     if not cone.separated:
@@ -51,8 +51,8 @@ def find_separation(
     cuts = find_cuts(pairs, candidates, torch.tensor(is_level, device=rows.device))
     features = {*cuts.features.tolist(), *_needed_together(without(pairs, cuts), cone)}
     is_complete = cone.separated == rows.count * (rows.num_classes - 1)
-    space = cone.space.T.unflatten(1, pairs.shape) / basis.scale
-    return Separation(tuple(sorted(features)), is_complete, space.cpu(), basis.scale.cpu())
+    space = cone.space.T.unflatten(1, pairs.shape) / pairs.scale
+    return Separation(tuple(sorted(features)), is_complete, space.cpu(), pairs.scale.cpu())
 
 
 def _needed_together(pairs: Pairs, cone: Cone) -> list[int]:
