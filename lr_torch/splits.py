@@ -15,7 +15,7 @@ def held_out(y: Tensor, fraction: float, seed: int, group: Group = None) -> Tens
     def cards(count: int, dealt: int) -> np.ndarray:
         # Rounding the running total, not each class's share, keeps small classes from all rounding to 0.
         held = min(round((dealt + count) * fraction) - round(dealt * fraction), count - 1)
-        return np.repeat(np.uint8([1, 0]), [held, count - held])
+        return np.repeat(np.array([1, 0], np.uint8), [held, count - held])
 
     return _deal(y, cards, seed, group).bool()
 

@@ -143,7 +143,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
 
     def _fit(self, rows: Rows, C: float, firth: bool = False) -> None:
         penalty = self._penalty(math.inf if firth else C, rows)
-        options = {"l2": penalty.l2, "l1": penalty.l1, "firth": firth, "tol": self.tol, "max_iter": self.max_iter}
+        options: dict[str, Any] = {"l2": penalty.l2, "l1": penalty.l1, "firth": firth, "tol": self.tol, "max_iter": self.max_iter}
         options |= {"sample_weight": rows.weight, "class_weight": self._class_weight(), "names": self._names()}
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             self.result_ = fit(self.module_, rows.x, rows.y, **options)

@@ -60,7 +60,7 @@ def iterate(
     problem = problem.in_float64() if start.in_float64 else problem
     point = _first_point(problem, start.theta)
     iteration, rebuilds, precise = start.iteration, start.rebuilds, start.precise
-    pace = start.hessian and Pace(start.hessian)
+    pace = None if start.hessian is None else Pace(start.hessian)
     pairs: list[Pair] = []
     while True:
         if problem.penalty == NO_PENALTY and point.value < 1e-10:
@@ -86,7 +86,7 @@ def iterate(
             break
 
         if problem.rows.outputs == 1 and not iteration and not point.theta[:, : problem.rows.width].any():
-            # From zero weights the step is a least-squares fit, and Gaussian classes want 1 / (1 - R^2) of it.
+            # From zero the step is a least-squares fit, and Gaussian classes want 1 / (1 - R^2) of it.
             boost = 1 / max(1 + slope, 0.5)
             step, slope = boost * step, boost * slope
         new = line_search(problem.at, point, step, slope, problem.noise * point.value)

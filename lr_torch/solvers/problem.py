@@ -81,10 +81,11 @@ class Problem:
         """J and its gradient, in one pass over the rows."""
         weight, bias = self._parts(theta)
         weight = weight.squeeze(0).contiguous().detach().requires_grad_()
-        parameters = (weight,) if bias is None else (weight, bias.detach().requires_grad_())
+        bias = None if bias is None else bias.detach().requires_grad_()
+        parameters = [weight] if bias is None else [weight, bias]
 
         def share(block: Block, carries_penalty: bool) -> tuple[Tensor, ...]:
-            value = weighted_loss(self._logits(block, weight, None if bias is None else parameters[1]), block)
+            value = weighted_loss(self._logits(block, weight, bias), block)
             if carries_penalty:
                 value = self.penalty.add_l2(value, weight)
             return value.detach(), *torch.autograd.grad(value, parameters)
@@ -140,7 +141,7 @@ class Problem:
 
     @cached_property
     def design(self) -> tuple[Tensor, Tensor, Tensor]:
-        """A small problem's rows as one matrix, with 1s for the intercept; their weights; each column's l2."""
+        """A small problem's rows with 1s for the intercept, their weights, and each column's l2."""
         x, weight = map(torch.cat, zip(*((dense(b.x), b.weight) for b in self.blocks()), strict=True))
         ridge = x.new_full([x.shape[1] + self.intercept], 1e-30)
         ridge[: x.shape[1]] += self.penalty.l2
@@ -156,7 +157,7 @@ def _offsets(rows: Rows) -> Tensor | None:
 
     Left in, such an offset cancels against the intercept and takes the logits' digits with it.
     """
-    sample = rows.gather(rows.x[:: max(len(rows.x) // 32, 1)].to(rows.device, torch.float64))
+    sample = rows.gather(dense(rows.x[:: max(len(rows.x) // 32, 1)].to(rows.device, torch.float64)))
     low, high = sample.amin(0), sample.amax(0)
     far = low.abs() > 30 * (high - low) + 1
     return low * far if far.any() else None
