@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from lr_torch.products import linear
 from lr_torch.sparse import SparseRows
 
 Features: TypeAlias = Tensor | SparseRows
+Values = TypeVar("Values", Tensor, SparseRows)
 
 # On a CPU a block stays in cache between the forward and the backward pass. A GPU wants few, large launches.
 CPU_BLOCK_BYTES = 16 * 2**20
@@ -28,8 +30,13 @@ def as_tensor(values: Any) -> Tensor:
             return torch.from_dlpack(values.detach())  # autograd refuses a tensor made in inference mode
         return values.detach()
     array = np.asarray(values)
+    if array.dtype == object:  # as a data frame of numbers and booleans comes
+        with suppress(TypeError, ValueError):
+            array = array.astype(np.float64)
     if array.dtype.kind not in "biuf":
         raise InputError(f"Expected numbers, but got values of type {array.dtype}.")
+    if array.dtype.kind == "u" and array.itemsize > 1 and array.ndim == 1:  # torch can only convert these
+        array = array.astype(np.float64)
     if not array.dtype.isnative or any(stride < 0 or stride % array.itemsize for stride in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     with warnings.catch_warnings():
@@ -59,6 +66,11 @@ def dense(x: Features) -> Tensor:
     return x if isinstance(x, Tensor) else x.to_dense()
 
 
+def delivered(x: Values, device: torch.device, dtype: torch.dtype) -> Values:
+    """x on the device, as `dtype`. It travels in the narrower type, in a copy that converts nothing."""
+    return x.to(dtype).to(device) if dtype.itemsize < x.dtype.itemsize else x.to(device).to(dtype)
+
+
 def require_width(model: LogisticRegression, x: Features) -> None:
     if x.shape[1] != model.in_features:
         raise InputError(f"The model takes {model.in_features} features, but x has {x.shape[1]}.")
@@ -67,9 +79,11 @@ def require_width(model: LogisticRegression, x: Features) -> None:
 def block_rows(x: Features, outputs: int, device: torch.device, dtype: torch.dtype) -> int:
     """How many rows of x, with their logits, make one block."""
     budget = CPU_BLOCK_BYTES if device.type == "cpu" else GPU_BLOCK_BYTES
+    if device.type == "cpu":  # a block's temporaries must stay small beside the data
+        budget = min(budget, max(x.nbytes // 4, budget // 4))
     if isinstance(x, SparseRows):  # each block also costs a dense (outputs, d) gradient
         budget = 4 * max(budget, 8 * outputs * x.width)
-    row_bytes = dtype.itemsize * x.numel() // max(len(x), 1) + 16 * outputs
+    row_bytes = dtype.itemsize * x.numel() // max(len(x), 1) + 32 * (outputs + 2)
     return max(budget // row_bytes // 32, 1) * 32
 
 
@@ -84,7 +98,7 @@ def logit_blocks(model: LogisticRegression, x: Features) -> Iterator[Tensor]:
     weight = model.linear.weight.detach()
     bias = None if model.linear.bias is None else model.linear.bias.detach()
     for span in spans(len(x), block_rows(x, len(weight), weight.device, weight.dtype)):
-        yield linear(x[span].to(weight.device, weight.dtype), weight, bias)
+        yield linear(delivered(x[span], weight.device, weight.dtype), weight, bias)
 
 
 def all_logits(model: LogisticRegression, x: Features) -> Tensor:

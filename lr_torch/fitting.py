@@ -20,6 +20,7 @@ from lr_torch.solvers import epochs, exact, unpenalised
 from lr_torch.solvers.estimate import Estimate
 from lr_torch.solvers.progress import Outcome, Progress, State, finish
 from lr_torch.terms import Term
+from lr_torch.torch_modes import plain_modes, with_float64
 
 _OPTION_NAMES = [option.name for option in fields(FitOptions)]
 
@@ -72,12 +73,11 @@ def fit(
     """
     for name in options.keys() - _OPTION_NAMES:
         raise InputError(f"fit has no option {name!r}.{suggestion(name, _OPTION_NAMES)}")
-    settings = FitOptions(**options)
+    settings = FitOptions(**{name: _plain(value) for name, value in options.items()})
     device = model.linear.weight.device
-    if device.type == "mps" and (settings.solver != "sgd" or settings.l2 == "cv"):
-        device = torch.device("cpu")  # the exact solver needs float64, which Apple's GPUs lack
-    # The caller may be inside no_grad, inference_mode or autocast, none of which should reach a solver.
-    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+    if settings.solver != "sgd" or settings.l2 == "cv":
+        device = with_float64(device)
+    with plain_modes(device):
         rows = training_rows(model, x, y, sample_weight, settings.class_weight, device, group)
         weight, bias = _start(model, settings, seed, rows)
         seed %= 2**63
@@ -135,6 +135,11 @@ def fit(
     )
 
 
+def _plain(value: Any) -> Any:
+    """An option that came as a tensor or an array, as Python's numbers."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def training_rows(
     model: LogisticRegression,
     x: Any,
@@ -188,7 +193,7 @@ def _start(
 
 
 def _assign(model: LogisticRegression, source: Progress | Outcome) -> None:
-    with torch.no_grad():
+    with torch.inference_mode(model.linear.weight.is_inference()), torch.no_grad():
         model.linear.weight.copy_(source.weight.to(model.linear.weight.dtype))
         if source.bias is not None:
             model.linear.bias.copy_(source.bias.to(model.linear.bias.dtype))

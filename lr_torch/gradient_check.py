@@ -11,14 +11,14 @@ from lr_torch.model import LogisticRegression
 from lr_torch.objective import Penalty, default_l2, weighted_loss
 from lr_torch.products import linear
 from lr_torch.rows import Rows
+from lr_torch.torch_modes import plain_modes, with_float64
 
 TOLERANCE = 1e-10
 _MOST_ROWS = 1024
 _MOST_ENTRIES = 2**22
 
 
-@torch.inference_mode(False)
-@torch.enable_grad()
+@plain_modes(torch.device("cpu"))  # autocast leaves float64 alone on any device
 def check_gradients(
     model: LogisticRegression,
     x: Any,
@@ -40,7 +40,7 @@ def check_gradients(
     rows = Rows.of(x, y, sample_weight, num_classes=model.num_classes, device=x.device)
     if not rows.count:
         raise InputError("There are no rows to check the gradient on.")
-    device = torch.device("cpu") if model.linear.weight.is_mps else model.linear.weight.device
+    device = with_float64(model.linear.weight.device)
     sample = rows.evenly_spaced(min(_MOST_ROWS, max(_MOST_ENTRIES * len(x) // max(x.numel(), 1), 8)))
     block = sample.on(device).take(slice(None), torch.float64)
     penalty = Penalty(default_l2(rows.total_weight) if l2 is None else l2, l1)

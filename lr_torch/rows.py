@@ -14,8 +14,9 @@ from torch import Tensor
 
 from lr_torch import processes
 from lr_torch.errors import InputError
-from lr_torch.features import Features, as_features, as_tensor, block_rows, spans
+from lr_torch.features import Features, as_features, as_tensor, block_rows, delivered, spans
 from lr_torch.processes import Group
+from lr_torch.torch_modes import storable
 
 _LABELS_AT_ONCE = 2**18
 
@@ -54,9 +55,9 @@ class Rows:
         weight = None if weight is None else _column("sample_weight", weight, len(x))
         totals, count = _tally(y, weight, num_classes, group)
         if _fits(x, device):
-            x = x.to(device, _storable(x.dtype, device))
-        y = y.to(x.device, _storable(y.dtype, x.device))
-        weight = None if weight is None else weight.to(x.device, _storable(weight.dtype, x.device))
+            x = delivered(x, device, storable(x.dtype, device))
+        y = y.to(x.device, storable(y.dtype, x.device))
+        weight = None if weight is None else weight.to(x.device, storable(weight.dtype, x.device))
         return cls(x, y, weight, None, device, group, totals, count)
 
     @property
@@ -78,7 +79,7 @@ class Rows:
 
     def with_class_weight(self, class_weight: Tensor) -> "Rows":
         """These rows, with each one's weight multiplied by its class's."""
-        on_device = class_weight.to(self.device, _storable(class_weight.dtype, self.device))
+        on_device = class_weight.to(self.device, storable(class_weight.dtype, self.device))
         return replace(self, class_weight=on_device, class_totals=self.class_totals * class_weight)
 
     def where(self, mask: Tensor) -> "Rows":
@@ -128,14 +129,14 @@ class Rows:
     def take(self, rows: slice | Tensor, dtype: torch.dtype) -> Block:
         """The rows that a slice or an index picks, on the device, as `dtype`."""
         x = self.x[rows] if isinstance(rows, slice) else self.x.index_select(0, rows)
-        return Block(x.to(self.device, dtype), *self.labels_and_weights(rows, dtype))
+        return Block(delivered(x, self.device, dtype), *self.labels_and_weights(rows, dtype))
 
     def labels_and_weights(self, rows: slice | Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        y = self.y[rows].to(self.device, torch.int64)
+        y = delivered(self.y[rows], self.device, torch.int64)
         if self.weight is None:
             weight = torch.ones(len(y), dtype=dtype, device=self.device)
         else:
-            weight = self.weight[rows].to(self.device, dtype)
+            weight = delivered(self.weight[rows], self.device, dtype)
         return y, weight if self.class_weight is None else weight * self.class_weight.to(dtype)[y]
 
     def sum(self, tensor: Tensor) -> Tensor:
@@ -209,7 +210,3 @@ def _fits(x: Features, device: torch.device) -> bool:
         return True
     free, _ = torch.cuda.mem_get_info(device)
     return x.nbytes < 0.6 * free
-
-
-def _storable(dtype: torch.dtype, device: torch.device) -> torch.dtype:
-    return torch.float32 if dtype == torch.float64 and device.type == "mps" else dtype

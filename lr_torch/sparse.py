@@ -64,17 +64,17 @@ class SparseRows:
 
     def index_select(self, dim: int, index: Tensor) -> "SparseRows":
         if dim == 1:
-            return self.from_scipy(self.to_scipy()[:, index.cpu().numpy()]).to(self.device, self.dtype)
+            return self.from_scipy(self.to_scipy()[:, index.cpu().numpy()]).to(self.device)
         lengths = self.starts[index + 1] - self.starts[index]
         starts = torch.cat([lengths.new_zeros(1), lengths.cumsum(0, dtype=lengths.dtype)])
         shifts = (self.starts[index] - starts[:-1]).repeat_interleave(lengths)
         entries = shifts + torch.arange(len(shifts), device=self.device)
         return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
 
-    def to(self, device: torch.device, dtype: torch.dtype) -> "SparseRows":
-        return SparseRows(
-            self.starts.to(device), self.columns.to(device), self.values.to(device, dtype), self.width
-        )
+    def to(self, target: torch.device | torch.dtype) -> "SparseRows":
+        if isinstance(target, torch.dtype):
+            return replace(self, values=self.values.to(target))
+        return SparseRows(self.starts.to(target), self.columns.to(target), self.values.to(target), self.width)
 
     def to_dense(self) -> Tensor:
         return self._csr().to_dense()

@@ -118,3 +118,12 @@ def test_a_warm_start_goes_on_from_the_last_fit():
     estimator = LogisticClassifier(warm_start=True)
     cold = estimator.fit(x, y).n_iter_[0]
     assert estimator.fit(x, y).n_iter_[0] < cold
+    assert estimator.set_params(fit_intercept=False).fit(x + 3, y).intercept_ == 0
+
+
+def test_autocast_does_not_reach_the_probabilities():
+    x, y = sample()
+    estimator = LogisticClassifier().fit(x.astype(np.float32), y)
+    with torch.autocast("cpu"):
+        inside = estimator.predict_proba(x)
+    assert np.array_equal(inside, estimator.predict_proba(x))

@@ -17,6 +17,8 @@ def mapped(x, folder):
 
 FORMS = {
     "tensor": lambda x, _: torch.tensor(x, requires_grad=True),
+    "objects": lambda x, _: x.astype(object),
+    "uint16": lambda x, _: x.astype(np.uint16),
     "fortran": lambda x, _: np.asfortranarray(x),
     "reversed view": lambda x, _: x[::-1].copy()[::-1],
     "big-endian": lambda x, _: x.astype(">f8"),
@@ -95,17 +97,20 @@ def test_labels_may_be_booleans_whole_floats_or_a_column(cast):
 
 
 @solvers
-@pytest.mark.parametrize("context", [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu")])
+@pytest.mark.parametrize(
+    "context",
+    [torch.no_grad, torch.inference_mode, lambda: torch.autocast("cpu"), lambda: torch.device("meta")],
+)
 def test_the_callers_modes_do_not_reach_the_solver(solver, context):
     x, y = sample(3000, 50)
     expected, _ = fitted(x.astype(np.float32), y, solver=solver, dtype=torch.float32, init="zeros")
-    model = LogisticRegression(50).requires_grad_(False)
     with context():
+        model = LogisticRegression(50, device="cpu").requires_grad_(False)
         fit(
             model,
-            torch.tensor(x).float(),
-            torch.tensor(y),
-            sample_weight=torch.ones(3000),
+            torch.from_numpy(x).float(),
+            torch.from_numpy(y),
+            sample_weight=torch.ones(3000, device="cpu"),
             solver=solver,
             init="zeros",
         )

@@ -22,7 +22,7 @@ LAYERS = [
     "objective closed_form",
     "rows splits",
     "features products sparse processes",
-    "model options terms errors",
+    "model options terms errors torch_modes",
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from lr_torch.errors import FitWarning, InputError
-from lr_torch.features import Features, all_logits, as_features
+from lr_torch.features import Features, all_logits, as_features, as_tensor
 from lr_torch.fitting import fit, training_rows
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import Penalty
@@ -24,6 +24,7 @@ from lr_torch.solvers.verdicts import too_narrow
 from lr_torch.summary.inference import summarise
 from lr_torch.summary.text import Summary
 from lr_torch.summary_options import SummaryOptions
+from lr_torch.torch_modes import storable, with_float64
 
 
 class BaseClassifier(ClassifierMixin, BaseEstimator):
@@ -40,10 +41,18 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     def coef_(self) -> np.ndarray:
         return self.module_.linear.weight.detach().cpu().numpy()
 
+    @coef_.setter
+    def coef_(self, values: Any) -> None:
+        self.module_.linear.weight.detach().copy_(as_tensor(values))
+
     @property
     def intercept_(self) -> np.ndarray:
         bias = self.module_.linear.bias
         return np.zeros_like(self.coef_[:, 0]) if bias is None else bias.detach().cpu().numpy()
+
+    @intercept_.setter
+    def intercept_(self, values: Any) -> None:
+        self.module_.linear.bias.detach().copy_(as_tensor(values))
 
     def decision_function(self, X: Any) -> Any:
         """The logits. Here and in the probabilities, a tensor gives a tensor on its own device."""
@@ -113,26 +122,29 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         if len(classes) < 2:
             raise InputError(f"y holds only one class, {classes[0]!r}, and a fit needs two or more.")
         last = getattr(self, "module_", None)
-        if not (warm and last and last.in_features == x.shape[1] and np.array_equal(classes, self.classes_)):
+        shape = last and (last.in_features, last.linear.bias is not None, self.classes_.tolist())
+        if not (warm and last and shape == (x.shape[1], self.fit_intercept, classes.tolist())):
             last = LogisticRegression(x.shape[1], len(classes), bias=self.fit_intercept, device="meta")
             for parameter in last.to_empty(device="cpu").parameters():  # this leaves torch's seed alone
                 parameter.detach().zero_()
         dtype = torch.float64 if x.dtype == torch.float64 else torch.float32
-        self.module_: LogisticRegression = last.to(self.device or x.device, dtype)
+        device = torch.device(self.device or x.device)
+        self.module_: LogisticRegression = last.to(device, storable(dtype, device))
         self.classes_: np.ndarray = classes
         return x, np.searchsorted(classes, y)
 
     def _class_weight(self) -> Any:
-        if not isinstance(self.class_weight, dict):
-            return FitOptions(class_weight=self.class_weight).class_weight  # type: ignore[arg-type]
+        if self.class_weight is None or self.class_weight == "balanced":
+            return self.class_weight
+        if not isinstance(self.class_weight, dict) or not all(weight > 0 for weight in self.class_weight.values()):
+            raise InputError(f"class_weight must be 'balanced' or a dict of weights above 0, not {self.class_weight!r}.")
         labels = self.classes_.tolist()
         if set(self.class_weight) - set(labels) and set(labels) - set(self.class_weight):
             raise InputError(f"class_weight has the keys {list(self.class_weight)}, but the classes are {labels}.")
         return [self.class_weight.get(label, 1.0) for label in labels]
 
     def _rows(self, x: Features, y: np.ndarray, sample_weight: Any) -> Rows:
-        device = self.module_.linear.weight.device
-        device = torch.device("cpu") if device.type == "mps" else device
+        device = with_float64(self.module_.linear.weight.device)
         return training_rows(self.module_, x, y, _weights(sample_weight, len(y)), self._class_weight(), device)
 
     def _penalty(self, C: float, rows: Rows) -> Penalty:
@@ -148,7 +160,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             self.result_ = fit(self.module_, rows.x, rows.y, **options)
             if too_narrow(torch.float32) in self.result_.message:
-                self.result_ = fit(self.module_.double(), rows.x, rows.y, **options)
+                self.result_ = fit(self.module_.to(rows.device).double(), rows.x, rows.y, **options)
         self.n_iter_ = np.array([max(len(self.result_.history) - 1, 1)])
         if not self.result_.converged:
             warnings.warn(self.result_.message, ConvergenceWarning, stacklevel=3)
@@ -159,14 +171,17 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     def _logits(self, X: Any) -> Tensor:
         check_is_fitted(self, "module_")
         x = self._features(X, reset=False)
-        logits = all_logits(self.module_, x)
+        with torch.autocast(self.module_.linear.weight.device.type, enabled=False):
+            logits = all_logits(self.module_, x)
         if not math.isfinite(logits.sum()):
             Rows.of(x, np.zeros(len(x)), num_classes=2, device=x.device).require_finite()
         return logits
 
 
 def on_host(values: Any) -> Any:
-    return values.detach().cpu().numpy() if isinstance(values, Tensor) else values
+    if not isinstance(values, Tensor):
+        return values
+    return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
 
 
 def _like(X: Any, result: Tensor) -> Any:

@@ -16,6 +16,7 @@ from lr_torch.features import as_tensor
 from lr_torch.objective import evaluate
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
+from lr_torch.torch_modes import plain_modes
 from lr_torch.solvers.progress import Outcome
 
 
@@ -68,7 +69,7 @@ class LogisticClassifierCV(BaseClassifier):
             raise InputError("A fold's training rows lack a class. Each class needs two or more rows.")
 
         scores = []
-        with torch.inference_mode(False), torch.enable_grad():
+        with plain_modes(rows.device):
             paths = Paths(training, self.fit_intercept, FitOptions(tol=self.tol, max_iter=self.max_iter))
             for C in self.Cs_:
                 models = paths.advance([self._penalty(C, part) for part in training])

@@ -120,7 +120,9 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
     budget = _Budget(problem, 2 ** min(rebuilds, 30))
     most = budget.most_columns(1, k * (width + 1))
     largest_sample = max(budget.sample_size(1, most), budget.sample_size(1, min(most, width + 1)))
-    measured = survey(problem, point.theta, largest_sample, rebuilds)
+    # A sample for each class takes memory, so it is kept only where a matrix for each may be affordable.
+    each_class = k == 1 or bool(problem.penalty.l1) or budget.affords(k, min(width // 2 + 1, 300))
+    measured = survey(problem, point.theta, largest_sample, rebuilds, each_class)
     mean = measured.mean if problem.intercept else None
 
     importance = _importance(problem, point, measured)
@@ -130,7 +132,7 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
     layout: dense.Layout = "per_class"
     if k > 1 and budget.affords(1, 2 * k * wanted):
         layout = "joint"
-    elif not budget.affords(k, wanted) and not problem.penalty.l1:
+    elif not (each_class and budget.affords(k, wanted)) and not problem.penalty.l1:
         layout, importance = "shared", importance.mean(0).expand(k, -1)
         wanted = max(int((importance[0] > 1).sum()), 1)
         if not budget.affords(1, wanted):

@@ -77,7 +77,7 @@ def solve(
         rate.fill_(lr * options.lr_decay**epoch)
         losses = torch.cat([run(stretch) for stretch in batches.epoch(epoch)]).cpu()
         epoch += 1
-        objective = float(penalty.add_both(losses.mean(), current.detach().cpu()))
+        objective = float(penalty.add_both(losses.sum() * batches.size / rows.count, current.detach().cpu()))
         if not math.isfinite(objective):
             _diverged(rows, lr, objective)
         held_loss = None if validation is None else evaluate(validation, current, current_bias)
@@ -85,7 +85,7 @@ def solve(
             best_epoch, best_loss = epoch, best_loss if held_loss is None else held_loss
             for kept, parameter in zip(best, parameters, strict=True):
                 kept.copy_(parameter.detach())
-        yield progress(objective, losses, held_loss)
+        yield progress(objective, batches.mean_losses(losses), held_loss)
 
     final, final_bias = _pair([tensor.to(weight.dtype).to(dtype) for tensor in best])
     objective = evaluate(rows, final, final_bias, penalty)

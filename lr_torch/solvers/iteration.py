@@ -14,7 +14,7 @@ from torch import Tensor
 
 from lr_torch.errors import InputError
 from lr_torch.objective import NO_PENALTY
-from lr_torch.solvers import budget, lasso, quasi_newton, verdicts
+from lr_torch.solvers import budget, lasso, outliers, quasi_newton, verdicts
 from lr_torch.solvers.line_search import line_search
 from lr_torch.solvers.pace import ROUNDING, Pace
 from lr_torch.solvers.problem import Point, Problem
@@ -58,7 +58,7 @@ def iterate(
 ) -> Generator[Progress, None, End]:
     """Go to within a relative `tolerance` of the optimum. With `polish`, try to go on to rounding level."""
     problem = problem.in_float64() if start.in_float64 else problem
-    point = _first_point(problem, start.theta)
+    point = problem.at(start.theta)
     iteration, rebuilds, precise = start.iteration, start.rebuilds, start.precise
     pace = None if start.hessian is None else Pace(start.hessian)
     pairs: list[Pair] = []
@@ -66,18 +66,17 @@ def iterate(
         if problem.penalty == NO_PENALTY and point.value < 1e-10:
             return End(problem, point, iteration, verdicts.SEPARATED, None)
         if pace is None:
-            pace, pairs = Pace(budget.approximate(problem, point, rebuilds, precise)), []
-            rebuilds, precise = rebuilds + 1, precise or pace.hessian.weakest < budget.FLOAT32_WEAKEST
-            if pace.hessian.weakest < 1e-8 and problem.dtype != torch.float64 and not problem.penalty.l1:
-                problem = problem.in_float64()  # or the gradient's rounding error would be taken for a slope
-                point = problem.at(point.theta)
+            problem, point, hessian = _rebuilt(problem, point, rebuilds, precise)
+            pace, pairs = Pace(hessian), []
+            rebuilds, precise = rebuilds + 1, precise or hessian.weakest < budget.FLOAT32_WEAKEST
         target = tolerance if not polish else _NEWTON_REACH if pace.hessian.is_exact else ROUNDING
 
         step, slope = _direction(problem, point, pace, pairs)
         arrived = pace.is_within(target)
         # A long fit is one whose curvature keeps changing, so a fresh Hessian has to confirm its end.
         doubtful = arrived and bool(pairs) and pace.hessian.sees_all and iteration > 4 * pace.hessian.cost
-        if arrived and not doubtful:
+        escaped = outliers.escape(problem, point, tolerance) if arrived and not doubtful else None
+        if arrived and not doubtful and not escaped:
             if polish:  # this step is too small to be worth a pass, but it still improves the weights
                 point = Point(point.theta + step, point.value + slope / 2, point.gradient)
             return End(problem, point, iteration, None, pace.hessian)
@@ -85,18 +84,16 @@ def iterate(
             failure = verdicts.out_of_iterations(iteration)
             break
 
-        if problem.rows.outputs == 1 and not iteration and not point.theta[:, : problem.rows.width].any():
-            # From zero the step is a least-squares fit, and Gaussian classes want 1 / (1 - R^2) of it.
-            boost = 1 / max(1 + slope, 0.5)
-            step, slope = boost * step, boost * slope
-        new = line_search(problem.at, point, step, slope, problem.noise * point.value)
+        new = escaped or line_search(problem.at, point, step, slope, problem.noise * point.value)
         if problem.dtype != torch.float64 and _outgrows_float32(problem, new, pace):
             problem = problem.in_float64()
             point, pace = problem.at((new or point).theta), None
-        elif pace.is_stalled() or (new is None and not pairs and pace.hessian is not start.hessian):
+        elif (pace.is_stalled() and not escaped) or (
+            new is None and not pairs and pace.hessian is not start.hessian
+        ):
             failure = verdicts.ROUNDING
             break
-        elif new is None or doubtful or pace.should_rebuild(target):
+        elif new is None or arrived or pace.should_rebuild(target):
             point, pace = new or point, None
         else:
             change = problem.without_gauge(new.gradient - point.gradient)
@@ -108,15 +105,26 @@ def iterate(
         yield Progress(
             iteration, point.value, *problem.weight_and_bias(point.theta), problem.penalty.l2, state=state
         )
-    return End(problem, point, iteration, None if pace.is_within(tolerance) else failure, pace.hessian)
+    is_near = pace.is_within(tolerance) and not outliers.escape(problem, point, tolerance)
+    return End(problem, point, iteration, None if is_near else failure, pace.hessian)
 
 
-def _first_point(problem: Problem, theta: Tensor) -> Point:
-    point = problem.at(theta)
-    if not (math.isfinite(point.value) and point.gradient.isfinite().all()):
+def _rebuilt(
+    problem: Problem, point: Point, rebuilds: int, precise: bool
+) -> tuple[Problem, Point, budget.Approximation]:
+    """A new Hessian, and the problem in float64 if that Hessian shows that float32 will not do."""
+    hessian = None
+    if math.isfinite(point.value) and point.gradient.isfinite().all():
+        hessian = budget.approximate(problem, point, rebuilds, precise)
+    if hessian is None or (hessian.sizes is not None and not hessian.sizes.isfinite().all()):
         problem.rows.require_finite()
-        raise InputError("x holds numbers so large that the objective overflows. Rescale those columns.")
-    return point
+        if problem.dtype == torch.float64:
+            raise InputError("x holds numbers so large that their squares overflow. Rescale those columns.")
+        return _rebuilt(problem := problem.in_float64(), problem.at(point.theta), rebuilds, precise)
+    if hessian.weakest < 1e-8 and problem.dtype != torch.float64 and not problem.penalty.l1:
+        problem = problem.in_float64()  # or the gradient's rounding error would be taken for a slope
+        point = problem.at(point.theta)
+    return problem, point, hessian
 
 
 def _direction(problem: Problem, point: Point, pace: Pace, pairs: list[Pair]) -> tuple[Tensor, float]:
@@ -128,6 +136,10 @@ def _direction(problem: Problem, point: Point, pace: Pace, pairs: list[Pair]) ->
         step = problem.without_gauge(quasi_newton.newton_step(gradient, curvature, pairs))
         slope, beyond = quasi_newton.dot(gradient, step), 0.0
     pace.record(point.value, abs(slope) / 2 + beyond, pace.hessian.most_gain(gradient, problem.penalty))
+    if len(step) == 1 and slope < -0.01 and not point.theta[:, : problem.rows.width].any():
+        # From zero the step is a least-squares fit, and Gaussian classes want 1 / (1 - R^2) of it.
+        boost = 1 / max(1 + slope, 0.5)
+        return boost * step, boost * slope
     return step, slope
 
 

@@ -28,7 +28,7 @@ def safe_learning_rate(batches: Batches, l2: float, momentum: float, intercept: 
     largest_row = float(rows.gather(largest).max()) * rows.count / rows.total_weight
 
     numbers = torch.linspace(0, rows.count - 1, min(rows.count, _SAMPLE_ROWS), dtype=torch.float64).long()
-    index = batches.stretch(numbers.to(rows.x.device)).tensors[0]
+    index = batches.stretch(numbers).tensors[0]
     sample = rows.take(index, dtype)
     weights = sample.weight[:, None] / rows.sum(sample.weight.sum())
     vector = ones * torch.linspace(1, 2, rows.width, dtype=dtype, device=rows.device)[:, None]

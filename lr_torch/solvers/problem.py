@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lr_torch import processes
-from lr_torch.features import Features, dense, spans
+from lr_torch.features import Features, delivered, dense, spans
 from lr_torch.objective import Penalty, weighted_loss
 from lr_torch.products import linear
 from lr_torch.rows import Block, Rows
@@ -103,7 +103,7 @@ class Problem:
 
     def features(self, rows: slice | Tensor) -> Features:
         x = self.rows.x[rows] if isinstance(rows, slice) else self.rows.x.index_select(0, rows)
-        x = x.to(self.rows.device, self.dtype)
+        x = delivered(x, self.rows.device, self.dtype)
         return x if self.centre is None or not isinstance(x, Tensor) else x - self.centre.to(self.dtype)
 
     def curvatures(self, theta: Tensor) -> Iterator[tuple[Block, Tensor, Tensor]]:
@@ -111,8 +111,8 @@ class Problem:
         weight, bias = self._parts(theta)
         for block in self.blocks():
             p, variance = probabilities(self._logits(block, weight, bias))
-            # The floor keeps denormal numbers, which are slow, out of the products.
-            yield block, p, variance.clamp(min=1e-20).to(self.dtype) * block.weight.to(self.dtype)[:, None]
+            variance = torch.threshold(variance, 1e-20, 0.0)  # denormal numbers would slow the products
+            yield block, p, variance.to(self.dtype) * block.weight.to(self.dtype)[:, None]
 
     def without_gauge(self, theta: Tensor) -> Tensor:
         """Remove what all classes share, which changes no softmax. L1 decides the weights' share itself."""
@@ -157,7 +157,7 @@ def _offsets(rows: Rows) -> Tensor | None:
 
     Left in, such an offset cancels against the intercept and takes the logits' digits with it.
     """
-    sample = rows.gather(dense(rows.x[:: max(len(rows.x) // 32, 1)].to(rows.device, torch.float64)))
+    sample = rows.gather(dense(rows.x[:: max(len(rows.x) // 32, 1)].to(rows.device)).double())
     low, high = sample.amin(0), sample.amax(0)
     far = low.abs() > 30 * (high - low) + 1
     return low * far if far.any() else None

@@ -17,7 +17,7 @@ class Pair(NamedTuple):
 
 
 def dot(a: Tensor, b: Tensor) -> float:
-    return float(a.flatten().dot(b.flatten()))
+    return float(_dot(a, b))
 
 
 def remember(pairs: list[Pair], step: Tensor, change: Tensor, memory: int = 30) -> list[Pair]:
@@ -27,15 +27,19 @@ def remember(pairs: list[Pair], step: Tensor, change: Tensor, memory: int = 30) 
 
 
 def newton_step(gradient: Tensor, curvature: Curvature[Any], pairs: list[Pair]) -> Tensor:
-    """-H^-1 g, by the two-loop recursion."""
+    """-H^-1 g, by the two-loop recursion. Its numbers stay tensors, so that it never waits for a GPU."""
     step = -gradient
     amounts = []
     for pair in reversed(pairs):
-        amounts.append(dot(pair.step, step) / pair.product)
-        step.sub_(pair.change, alpha=amounts[-1])
+        amounts.append(_dot(pair.step, step))
+        step.addcmul_(pair.change, amounts[-1], value=-1 / pair.product)
     step = curvature.solve(step)
     if pairs:  # scale H0 to fit the last step
-        step *= pairs[-1].product / dot(pairs[-1].change, curvature.solve(pairs[-1].change))
+        step *= pairs[-1].product / _dot(pairs[-1].change, curvature.solve(pairs[-1].change))
     for pair in pairs:
-        step.add_(pair.step, alpha=amounts.pop() - dot(pair.change, step) / pair.product)
+        step.addcmul_(pair.step, amounts.pop() - _dot(pair.change, step), value=1 / pair.product)
     return step
+
+
+def _dot(a: Tensor, b: Tensor) -> Tensor:
+    return a.flatten().dot(b.flatten())

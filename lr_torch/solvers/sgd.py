@@ -24,15 +24,15 @@ def descent(
     parameters = (weight,) if bias is None else (weight, bias)
     values = [parameter.detach() for parameter in parameters]  # the same memory, out of autograd's sight
 
-    def gradients_of(block: Block, batch: Batch) -> tuple[Tensor, ...]:
+    def gradients_of(block: Block) -> tuple[Tensor, ...]:
         logits = linear(block.x, weight, bias)  # predict
         loss = weighted_loss(logits, block)  # measure the error
-        objective = penalty.add_l2(loss, weight, part=block.y.numel() / batch.size)
+        objective = penalty.add_l2(loss, weight, part=block.y.numel() / batches.size)
         return loss.detach(), *torch.autograd.grad(objective, parameters)
 
     def step(batch: Batch) -> Tensor:
         # A batch is one block, unless it is very large or spread over processes.
-        loss, *gradients = batches.rows.add_up(gradients_of(block, batch) for block in batches.blocks(batch))
+        loss, *gradients = batches.rows.add_up(map(gradients_of, batches.blocks(batch)))
         for value, gradient, velocity in zip(values, gradients, velocities, strict=True):
             if momentum:
                 gradient = velocity.mul_(momentum).add_(gradient)

@@ -36,12 +36,15 @@ class Survey:
         return (chances.mean(1, keepdim=True).expand_as(chances) if together else chances).clamp(1e-30, 1)
 
 
-def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int) -> Survey:
-    """Measure the curvature at theta, and keep the candidates for samples of up to `sample_size` rows."""
+def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int, each_class: bool = False) -> Survey:
+    """Measure the curvature at theta, and keep the candidates for a sample of up to `sample_size` rows.
+
+    With `each_class`, they are enough for a sample of that size for each class.
+    """
     rows, l2 = problem.rows, problem.penalty.l2
     generator = torch.Generator(rows.device).manual_seed(processes.own_seed(seed, rows.group))
     candidates: list[Tensor] = []
-    mass, first, second = torch.zeros(3, 1, dtype=torch.float64, device=rows.device)
+    mass, first, second = torch.tensor([[1e-25], [0], [0]], dtype=torch.float64, device=rows.device)
     start = 0
     squares: Any = None
     for block, p, h in problem.curvatures(theta):
@@ -60,7 +63,8 @@ def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int) -> Surv
             influence = h * (0.3 + 0.7 * linear(squares, inverse.clamp(max=1e30).to(h.dtype), None))[:, None]
             # The mass so far is less than the final one, so this keeps every row that will be drawn.
             luck = torch.rand(len(h), generator=generator, device=rows.device)
-            kept = ((influence * (sample_size / mass).to(h.dtype)).amax(1) > luck).nonzero()[:, 0]
+            chances = influence * (sample_size / mass).to(h.dtype)
+            kept = ((chances.amax(1) if each_class else chances.mean(1)) > luck).nonzero()[:, 0]
             new = [kept + start, *(part[kept].to(h.dtype) for part in (p, h, block.weight, influence, luck))]
             # Joined as they come: many small tensors would pin the freed blocks between them in memory.
             candidates = (

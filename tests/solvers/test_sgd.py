@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from scipy.special import expit
 
 from lr_torch import FitError, LogisticRegression, features, fit
 from lr_torch.rows import Rows
@@ -19,7 +20,7 @@ def sgd(x, y, **options):
 @pytest.mark.parametrize("batch_size", [32, "full"])
 @pytest.mark.parametrize(("momentum", "decay", "l2"), [(0, 1, 0), (0.9, 0.7, 0.05)])
 def test_it_matches_torch_optim_step_for_step(classes, batch_size, momentum, decay, l2):
-    x, y = map(torch.tensor, sample(100, 4, classes))
+    x, y = map(torch.tensor, sample(96, 4, classes))
     model = LogisticRegression(4, classes, dtype=torch.float64)
     twin, seen = copy.deepcopy(model), []
     options = {"lr": 0.3, "momentum": momentum, "lr_decay": decay, "l2": l2, "batch_size": batch_size}
@@ -29,9 +30,9 @@ def test_it_matches_torch_optim_step_for_step(classes, batch_size, momentum, dec
     optimiser = torch.optim.SGD(groups, lr=0.3, momentum=momentum)
     schedule = torch.optim.lr_scheduler.ExponentialLR(optimiser, decay)
     for epoch, progress in enumerate(seen[1:]):
-        order = torch.tensor(np.random.default_rng([5, epoch]).permutation(100))
+        order = torch.tensor(np.random.default_rng([5, epoch]).permutation(96))
         losses = []
-        for batch in order.split(100 if batch_size == "full" else batch_size):
+        for batch in order.split(96 if batch_size == "full" else batch_size):
             logits = twin.logits(x[batch])
             if classes == 2:
                 loss = F.binary_cross_entropy_with_logits(logits, y[batch].double())
@@ -46,6 +47,24 @@ def test_it_matches_torch_optim_step_for_step(classes, batch_size, momentum, dec
         np.testing.assert_allclose(progress.weight, weights_of(twin)[0], rtol=1e-11)
     assert len(seen) == 5
     np.testing.assert_allclose(flat(model), flat(twin), rtol=1e-11)
+
+
+def test_a_short_last_batch_takes_a_short_step():
+    x, y = sample(129, 10)
+    seen = []
+    model, _ = sgd(x, y, init="zeros", lr=0.5, epochs=1, l2=0.0, callback=seen.append)
+    order, weight, bias = np.random.default_rng([0, 0]).permutation(129), np.zeros((1, 10)), 0.0
+    for batch, logged in zip((order[:128], order[128:]), seen[1].batch_losses, strict=True):
+        assert logged.item() == pytest.approx(objective(x[batch], y[batch], weight, bias, l2=0))
+        errors = expit(x[batch] @ weight[0] + bias) - y[batch]
+        weight, bias = weight - 0.5 * errors @ x[batch] / 128, bias - 0.5 * errors.sum() / 128
+    np.testing.assert_allclose(flat(model)[0], [*weight[0], bias])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_row_past_a_full_batch_does_not_upset_the_default_rate(seed):
+    x, y = sample(129, 10, seed=seed)
+    assert sgd(x, y, init="zeros")[1].objective == pytest.approx(peer_optimum(x, y), rel=0.05)
 
 
 def test_the_seed_decides_the_weights():
