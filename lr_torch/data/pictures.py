@@ -133,7 +133,7 @@ class PicturePreparation:
             np.asarray(picture.reduce(max(picture.size) // ink.WORKING_SIDE or 1))
         )
         done = ["inverted from dark on light: the model learned light on dark"] if inverted else []
-        if grey.shape != (height, width) or not ink.has_black_background(grey):
+        if not ink.is_framed(grey, (height, width), self.subject_side):
             grey = ink.framed(grey, (height, width), self.subject_side)
             done.append("cropped, resized and centred, as the training pictures were")
         if grey.min() == grey.max():

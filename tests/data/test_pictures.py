@@ -170,3 +170,19 @@ def test_digits_drawn_in_other_ways_are_read_rightly(digits, redraw):
 
 def test_a_blank_page_is_reported():
     assert "blank" in DIGITS.read(np.full((50, 50), 255, np.uint8)).notes[-1]
+
+
+def small_in_a_corner(digit):
+    return np.pad(np.asarray(Image.fromarray(digit).reduce(2)), ((0, 14), (0, 14)))
+
+
+@pytest.mark.parametrize(
+    "redraw", [small_in_a_corner, lambda digit: np.roll(digit, -4, axis=1), lambda digit: digit // 8]
+)
+def test_a_picture_of_mnists_size_is_still_framed_if_its_digit_is_not(digits, redraw):
+    pixels, y = digits
+    model = LogisticRegression(784)
+    fit(model, scale_pixels(torch.from_numpy(pixels[1500:])), y[1500:], solver="sgd", epochs=5, init="zeros")
+    examples = DIGITS.read([redraw(digit) for digit in pixels[:40]])
+    assert torch.equal(model.predict(examples.x), y[:40].long())
+    assert "40 of 40 pictures cropped" in examples.notes[0]
