@@ -87,6 +87,10 @@ class Predictor:
             raise InputError(
                 f"The input has no rows of the classes {listed(self.reader.classes.names)} to score."
             )
+        if self.reader.classes.rest and rows.class_totals[1] == 0:  # a respelt label cannot be refused here
+            rest, positive = self.reader.classes.names
+            message = f"No row has the label {positive!r}, so all count as {rest!r}. Check their spelling."
+            warnings.warn(message, stacklevel=2)
         return assess(self.model, rows, threshold)
 
 

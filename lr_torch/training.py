@@ -15,6 +15,8 @@ from lr_torch.errors import FitError, FitWarning, InputError
 from lr_torch.fitting import fit
 from lr_torch.metrics import assess
 from lr_torch.model import LogisticRegression
+from lr_torch.objective import Penalty
+from lr_torch.options import FitOptions
 from lr_torch.processes import Group
 from lr_torch.report import console, results
 from lr_torch.report.checkpoints import Checkpoint, read_checkpoint
@@ -24,6 +26,7 @@ from lr_torch.report.recorder import Recorder
 from lr_torch.report.results import Results
 from lr_torch.report.watcher import Watcher
 from lr_torch.rows import Rows
+from lr_torch.solvers.problem import Problem
 from lr_torch.summary.inference import summarise
 from lr_torch.torchrun import from_first
 
@@ -40,11 +43,13 @@ def train(
     config = replace(config, device=str(device) if group is None else device.type)
     sets = _sets(dataset, device, group)
     rows = sets["train"]
-    model = _new_model(rows)
+    model = _new_model(rows, config.fit)
     if folder:
         for line in (*dataset.train.notes, *(dataset.test.notes if dataset.test else ())):
             say(line)
         say(console.data_line(sets, dataset.classes))
+        if unused := console.unused_line(config.fit):
+            say(unused)
     start: Checkpoint = from_first(_start(folder, dataset, rows) if folder else None, group)
     has_terms = config.data.source == "table" or (config.fit.unpenalised and config.fit.solver == "exact")
     terms = terms_at(dataset.preparation, range(rows.width)) if has_terms else None
@@ -85,8 +90,12 @@ def train(
             raise FitError(result.message)
 
 
-def _new_model(rows: Rows) -> LogisticRegression:
+def _new_model(rows: Rows, options: FitOptions) -> LogisticRegression:
+    """In float32, unless that would round the features or the exact optimum."""
     would_be_rounded = rows.x.dtype.itemsize == 8 or rows.x.dtype == torch.int32
+    if options.solver == "exact" and not would_be_rounded:
+        # The solver centres a column that lies far from 0. The intercept must then cancel it, digit by digit.
+        would_be_rounded = options.unpenalised or Problem.of(rows, Penalty(0, 0), True).centre is not None
     dtype = torch.float64 if would_be_rounded and rows.device.type != "mps" else torch.float32
     return LogisticRegression(rows.width, rows.num_classes, device=rows.device, dtype=dtype)
 

@@ -16,6 +16,7 @@ from lr_torch.report.figures.drawing import Step
 from lr_torch.rows import Rows
 
 MAX_LINES = 50
+SGD_KEYS = ("lr", "epochs", "batch_size", "momentum", "lr_decay", "patience", "validation_fraction")
 
 
 def step_name(options: FitOptions) -> str:
@@ -37,6 +38,14 @@ def solver_line(options: FitOptions, l2: float) -> str:
     chosen = " (l2 by cross-validation)" if options.l2 == "cv" else ""
     sgd = f"SGD, lr {options.lr or 0:.4g}, batch size {options.batch_size}"
     return f"Solver: {sgd if options.solver == 'sgd' else 'exact'}. Penalty: {penalty}{chosen}."
+
+
+def unused_line(options: FitOptions) -> str | None:
+    """Names settings of SGD that an exact fit ignores. No error, so that one config serves both solvers."""
+    changed = [f"fit.{key}" for key in SGD_KEYS if getattr(options, key) != getattr(FitOptions, key)]
+    if options.solver == "sgd" or not changed:
+        return None
+    return f"The exact solver does not use {', '.join(changed)}. For SGD, set fit.solver: sgd."
 
 
 class ProgressDisplay:

@@ -47,6 +47,22 @@ def test_after_ctrl_c_resume_ends_as_the_unbroken_run(run, stopped, arrays, metr
     assert (metrics("broken"), curves("broken")) == (metrics("whole"), curves("whole"))
 
 
+@pytest.mark.parametrize("penalty", ["", "--fit.l2 0"])
+def test_a_far_shifted_float32_column_reaches_the_optimum(run, stopped, arrays, metrics, penalty):
+    shift = np.float32([3e5, 0, 0, 0])
+    x = np.load(arrays / "x.npy").astype(np.float32) + shift
+    np.save(arrays / "x.npy", x - shift)  # exactly the same problem, but for the intercept
+    assert run(f"--data.path arrays {penalty} --run_dir near") == 0
+    assert load("near").linear.weight.dtype == (torch.float64 if penalty else torch.float32)
+    np.save(arrays / "x.npy", x)
+    assert run(f"--data.path arrays {penalty} --run_dir far") == 0
+    assert metrics("far")["objective"] == pytest.approx(metrics("near")["objective"], rel=1e-9)
+    assert metrics("far")["test"]["loss"] == pytest.approx(metrics("near")["test"]["loss"], rel=1e-6)
+    assert stopped(f"--data.path arrays {penalty} --run_dir broken", 2) == 130
+    assert run("--resume broken") == 0
+    assert torch.equal(load("broken").linear.bias, load("far").linear.bias)
+
+
 def test_an_exception_leaves_its_points_and_a_checkpoint(stopped, arrays, curves):
     with pytest.raises(ZeroDivisionError):
         stopped(f"{SGD} --run_dir a", 2, ZeroDivisionError)

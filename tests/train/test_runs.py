@@ -107,6 +107,21 @@ def test_a_wrong_gradient_fails_the_run(run, monkeypatch, capsys, weights):
     assert not Path("a/model.safetensors").exists()
 
 
+def test_an_exact_fit_names_the_sgd_settings_that_it_ignores(run, arrays, capsys):
+    assert run("--data.path arrays --fit.lr 0.1 --fit.epochs 2") == 0
+    assert "does not use fit.lr, fit.epochs." in capsys.readouterr().err
+    for words in ("", "--fit.lr 0.1 --fit.epochs 2 --fit.solver sgd"):
+        assert run("--data.path arrays", words) == 0
+        assert "does not use" not in capsys.readouterr().err
+
+
+def test_one_against_the_rest_says_when_the_positive_label_is_absent(run, arrays):
+    assert run("--data.path arrays --data.positive 2 --run_dir a") == 0
+    np.save(arrays / "y.npy", np.char.add("class ", np.load(arrays / "y.npy").astype(str)))
+    with pytest.warns(UserWarning, match="No row has the label '2', so all count as 'not 2'"):
+        load_predictor("a").evaluate(arrays)
+
+
 def test_a_terminal_gets_a_bar(run, monkeypatch, capsys):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert run("--data.source points --fit.epochs 3") == 0
