@@ -36,7 +36,7 @@ def short(text: str, most: int = 24) -> str:
 
 def amount(value: float) -> str:
     """A number to about four figures, without an exponent at everyday sizes."""
-    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,.0f}" if 9999.5 <= abs(value) < 1e12 else f"{value:.4g}"  # no comma in a year
 
 
 def probability(value: float) -> str:

@@ -23,7 +23,7 @@ from lr_torch.metrics import assess
 from lr_torch.report.figures import canvas, pictures
 from lr_torch.report.figures.choice import run_drawings, step_pictures, traced_weights
 from lr_torch.report.figures.drawing import Step, render
-from lr_torch.report.figures.palette import MOST_BARS, short
+from lr_torch.report.figures.palette import MOST_BARS, amount, short
 from lr_torch.report.figures.plane import Points, regions
 from lr_torch.report.figures.raster import filter_image
 from lr_torch.rows import Rows
@@ -204,3 +204,7 @@ def test_the_one_feature_example_walks_down_to_the_bottom(tmp_path, monkeypatch)
     assert (np.diff(surface["path"][2]) <= 1e-12).all()
     assert surface["path"][2, -1] == pytest.approx(surface["cost"].min(), abs=1e-3)
     assert all(picture_of(drawings[name]).format == "PNG" for name in ("s_curve.png", "cost_surface.png"))
+
+
+def test_a_year_gets_no_thousands_separator():
+    assert [amount(value) for value in (2007, 9999.7, 125_000)] == ["2007", "10,000", "125,000"]
