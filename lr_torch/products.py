@@ -44,7 +44,7 @@ def _lanes(x: Tensor) -> int:
     The BLAS in torch runs a product with few outputs on one core on some processors. A batched
     product runs on all of them.
     """
-    if x.numel() < _PARALLEL_ENTRIES or not x.is_cpu or not x.is_contiguous():
+    if x.numel() < _PARALLEL_ENTRIES or not x.is_cpu or 1 not in x.stride():
         return 1
     return next(lanes for lanes in range(torch.get_num_threads(), 0, -1) if len(x) % lanes == 0)
 

@@ -121,7 +121,7 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
     most = budget.most_columns(1, k * (width + 1))
     largest_sample = max(budget.sample_size(1, most), budget.sample_size(1, min(most, width + 1)))
     # A sample for each class takes memory, so it is kept only where a matrix for each may be affordable.
-    each_class = k == 1 or bool(problem.penalty.l1) or budget.affords(k, min(width // 2 + 1, 300))
+    each_class = k == 1 or bool(problem.penalty.l1) or budget.affords(k, 3 * width // 4 + 1)
     measured = survey(problem, point.theta, largest_sample, rebuilds, each_class)
     mean = measured.mean if problem.intercept else None
 
@@ -130,7 +130,7 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
     if problem.penalty.l1:
         wanted = min(wanted, int(point.theta.count_nonzero(1).max()) + 2 * lasso.most_entering(problem))
     layout: dense.Layout = "per_class"
-    if k > 1 and budget.affords(1, 2 * k * wanted):
+    if k > 1 and each_class and budget.affords(1, 2 * k * wanted):
         layout = "joint"
     elif not (each_class and budget.affords(k, wanted)) and not problem.penalty.l1:
         layout, importance = "shared", importance.mean(0).expand(k, -1)
@@ -153,6 +153,7 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
         columns = torch.nn.functional.pad(columns, (0, 1), value=width)
     size = columns.numel() if layout == "joint" else columns.shape[1]
     sample = min(budget.sample_size(matrices, size), largest_sample)
+    precise = precise or float(measured.diagonal.log10().abs().max()) > 25  # near the ends of float32's range
     dtype = torch.float64 if precise or layout == "joint" or problem.penalty.l1 else torch.float32
     factored = dense.sampled(problem, measured, layout, columns, sample, dtype)
     if dtype == torch.float32 and factored.weakest < FLOAT32_WEAKEST:

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lr_torch.features import Features, dense, spans
+from lr_torch.features import Features, delivered, dense, spans
 from lr_torch.rows import Rows
 
 _CPU_ENTRIES = 2**18  # a block and its weighted copy stay in cache
@@ -38,7 +38,7 @@ class Design:
 
     def matrix(self, x: Features) -> Tensor:
         """(m, d) -> (m, p)."""
-        x = dense(x.to(self.centre.device, torch.float64))
+        x = dense(delivered(x, self.centre.device, torch.float64))
         z = x.new_empty(len(x), self.size)
         z[:, : self.intercept] = 1
         chosen = x if len(self.columns) == self.width else x[:, self.columns]

@@ -12,27 +12,29 @@ from torch import Tensor
 
 from lr_torch.features import Features
 from lr_torch.products import weighted_sums
-from lr_torch.solvers.line_search import line_search
 from lr_torch.solvers.problem import Point, Problem
 
 
 def escape(problem: Problem, point: Point, tolerance: float) -> Point | None:
     """A clearly lower point, if a step sized for the columns' usual entries finds one."""
-    width, l1, worthwhile = problem.rows.width, problem.penalty.l1, tolerance * point.value
+    width, l1, worthwhile = problem.rows.width, problem.penalty.l1, 0.1 * tolerance * point.value
     pull = point.gradient[:, :width]
     if l1:
         weight = point.theta[:, :width]
         pull = (pull + l1 * weight.sign()).where(weight != 0, pull - pull.clamp(-l1, l1))
-    # The mean of p (1 - p) is at most the mean loss.
-    step = -pull / (point.value * _usual_sizes(problem).square() + problem.penalty.l2)
-    suspect = -step * pull > 10 * worthwhile
+    usual = _usual_sizes(problem)
+    step = -pull / (point.value * usual.square() + problem.penalty.l2)  # mean(p (1 - p)) is at most J
+    suspect = -step * pull > 100 * worthwhile
     if not suspect.any():
         return None
-    step = step.where(suspect, 0)
-    slope = float((step * pull).sum())
+    # The huge rows inflate the gradient, so it gives the direction, and J alone judges the length.
+    step = step.clamp(-1 / usual, 1 / usual).where(suspect, 0)
     step = problem.without_gauge(torch.nn.functional.pad(step, (0, int(problem.intercept))))
-    new = line_search(problem.at, point, step, slope, 0.01 * worthwhile)
-    return new if new and point.value - new.value > 0.1 * worthwhile else None
+    for length in (1, 0.2, 0.04, 0.008, 0.0016):
+        theta = point.theta.add(step, alpha=length)
+        if point.value - problem.value(theta) > worthwhile:
+            return problem.at(theta)
+    return None
 
 
 def _usual_sizes(problem: Problem) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lr_torch.errors import InputError
-from lr_torch.features import dense
+from lr_torch.features import delivered, dense
 from lr_torch.rows import Rows
 from lr_torch.solvers.design import Design
 from lr_torch.solvers.triangle import from_blocks, from_gram, triangle
@@ -47,7 +47,7 @@ class Basis:
 def find_basis(rows: Rows, columns: Sequence[int], intercept: bool) -> Basis:
     """Keep each of these features unless the ones before it account for it."""
     sample = rows.evenly_spaced(_SAMPLE_ROWS + 2 * len(columns))
-    sampled = rows.gather(dense(sample.x.to(rows.device, torch.float64)))
+    sampled = rows.gather(dense(delivered(sample.x, rows.device, torch.float64)))
     # No outlier moves a median, and taking it off turns a constant into exact zeros.
     index = torch.tensor(columns, dtype=torch.int64, device=rows.device)
     offered = Design(rows.width, index, sampled.median(dim=0).values[index] * intercept, intercept)

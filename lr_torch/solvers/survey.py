@@ -22,7 +22,7 @@ class Survey:
     mean: Tensor  # (k, d) the mean row under those weights; zeros with no intercept
     diagonal: Tensor  # (k, d + 1) of the centred Hessian: sum_i h_ic (x_i - mean_c)^2 + l2, then the mass
     sizes: Tensor  # (k, d) the root mean square of each column, under those weights
-    # This process's candidates for the sample:
+    # This process's candidates for the sample. If the classes share it, h has one column and p has none.
     positions: Tensor  # (m,)
     p: Tensor  # (m, k)
     h: Tensor  # (m, k)
@@ -32,14 +32,18 @@ class Survey:
 
     def chances(self, size: float, together: bool) -> Tensor:
         """(m, k) each row's chance of being among about `size` drawn for each class, or for all together."""
-        chances = self.influence * (size / self.mass).to(self.h.dtype)
+        chances = _chances(self.influence, self.mass, size)
         return (chances.mean(1, keepdim=True).expand_as(chances) if together else chances).clamp(1e-30, 1)
+
+
+def _chances(influence: Tensor, mass: Tensor, size: float) -> Tensor:
+    return influence * (size / (mass if influence.shape[1] > 1 else mass.mean())).to(influence.dtype)
 
 
 def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int, each_class: bool = False) -> Survey:
     """Measure the curvature at theta, and keep the candidates for a sample of up to `sample_size` rows.
 
-    With `each_class`, they are enough for a sample of that size for each class.
+    With `each_class`, each class gets a sample of that size. Otherwise they share one, by their mean h.
     """
     rows, l2 = problem.rows, problem.penalty.l2
     generator = torch.Generator(rows.device).manual_seed(processes.own_seed(seed, rows.group))
@@ -56,6 +60,8 @@ def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int, each_cl
         first = first + weighted_sums(h, block.x)
         second = second + weighted_sums(h, squares)
         if sample_size:
+            if not each_class:
+                p, h = p[:, :0], h.mean(1, keepdim=True)
             # How large a row's entries are for their columns, against 1 for the usual row seen so far.
             pooled = second.mean(0, keepdim=True)
             inverse = 1 / (pooled + l2 * (start + len(h)) / problem.height + 1e-30)
@@ -63,8 +69,7 @@ def survey(problem: Problem, theta: Tensor, sample_size: int, seed: int, each_cl
             influence = h * (0.3 + 0.7 * linear(squares, inverse.clamp(max=1e30).to(h.dtype), None))[:, None]
             # The mass so far is less than the final one, so this keeps every row that will be drawn.
             luck = torch.rand(len(h), generator=generator, device=rows.device)
-            chances = influence * (sample_size / mass).to(h.dtype)
-            kept = ((chances.amax(1) if each_class else chances.mean(1)) > luck).nonzero()[:, 0]
+            kept = (_chances(influence, mass, sample_size).amax(1) > luck).nonzero()[:, 0]
             new = [kept + start, *(part[kept].to(h.dtype) for part in (p, h, block.weight, influence, luck))]
             # Joined as they come: many small tensors would pin the freed blocks between them in memory.
             candidates = (

@@ -15,6 +15,7 @@ from lr_torch.solvers.design import by_class
 from lr_torch.solvers.estimate import Estimate
 from lr_torch.solvers.information import losses_and_errors
 from lr_torch.solvers.triangle import from_blocks
+from lr_torch.torch_modes import with_float64
 
 
 def model_based(estimate: Estimate) -> Tensor:
@@ -23,8 +24,7 @@ def model_based(estimate: Estimate) -> Tensor:
 
 def sandwich(estimate: Estimate, rows: Rows, sampling_weights: bool) -> Tensor:
     """A frequency weight w makes a row w observations. A sampling or a class's weight scales one's loss."""
-    if rows.device.type == "mps":  # which has no float64
-        rows = rows.on(torch.device("cpu"))
+    rows = rows.on(with_float64(rows.device))
     design, theta = estimate.design.to(rows.device), estimate.theta.to(rows.device)
     class_weight = torch.ones(rows.num_classes) if estimate.class_weight is None else estimate.class_weight
     class_weight = class_weight.to(rows.device, torch.float64)

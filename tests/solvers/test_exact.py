@@ -94,15 +94,19 @@ def test_hard_float32_data_ends_within_a_millionth(kind, classes):
     assert result.objective == pytest.approx(reached, rel=1e-6)
 
 
+def first_column_decides(rows, effect):
+    random = np.random.default_rng(0)
+    x = random.standard_normal((rows, 20)).astype(np.float32)
+    return x, (effect * x[:, 0] + random.logistic(size=rows) > 0).astype(int)
+
+
 @pytest.mark.parametrize(("rows", "huge"), [(20_000, 9_999_999), (20_000, 1e12), (20_000, 1e25), (200, 1e14)])
-@pytest.mark.parametrize("cells", [1, 20])
+@pytest.mark.parametrize(("cells", "effect"), [(1, 2), (20, 0.4)])
 @pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
 @pytest.mark.parametrize("l1", [0.0, 1e-9])
-def test_a_few_huge_cells_do_not_hide_their_columns_effect(rows, huge, cells, layout, l1):
-    x = np.random.default_rng(0).standard_normal((rows, 20)).astype(np.float32)
-    y = labels_for(x[:, :1])
-    sign = np.sign(x[y == 1, 0].mean())
-    x[:cells, 0], y[:cells] = sign * huge, 1
+def test_a_few_huge_cells_do_not_hide_their_columns_effect(rows, huge, cells, effect, layout, l1):
+    x, y = first_column_decides(rows, effect)
+    x[:cells, 0], y[:cells] = huge, 1
     model, _ = fitted(layout(x), y, l1=l1)
     # Those rows lie far on their own side, where they add nothing to the optimum's total loss.
     lowest = peer_optimum(x[cells:], y[cells:]) * (rows - cells) / rows
@@ -110,9 +114,8 @@ def test_a_few_huge_cells_do_not_hide_their_columns_effect(rows, huge, cells, la
 
 
 def test_a_huge_cell_on_the_wrong_side_holds_its_column_at_zero():
-    x = np.random.default_rng(0).standard_normal((20_000, 20)).astype(np.float32)
-    y = labels_for(x[:, :2])
-    x[0, 0], y[0] = np.sign(x[y == 1, 0].mean()) * 1e10, 0
+    x, y = first_column_decides(20_000, 2)
+    x[0, 0], y[0] = 1e10, 0
     model, _ = fitted(x, y)
     assert objective(x, y, *weights_of(model)) <= peer_optimum(x[1:, 1:], y[1:]) * 0.99995 * (1 + 1e-6)
 

@@ -64,7 +64,7 @@ def test_a_short_last_batch_takes_a_short_step():
 @pytest.mark.parametrize("seed", range(5))
 def test_one_row_past_a_full_batch_does_not_upset_the_default_rate(seed):
     x, y = sample(129, 10, seed=seed)
-    assert sgd(x, y, init="zeros")[1].objective == pytest.approx(peer_optimum(x, y), rel=0.05)
+    assert sgd(x, y, init="zeros", epochs=30)[1].objective == pytest.approx(peer_optimum(x, y), rel=0.02)
 
 
 def test_the_seed_decides_the_weights():
