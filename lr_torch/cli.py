@@ -85,6 +85,10 @@ def launch(main: Callable[[], int]) -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     status = main()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if "WORLD_SIZE" in os.environ:
+        # Garbage still holds the process group, and so gloo's threads. One that frees a tensor while
+        # Python shuts down aborts the process.
+        gc.collect()
     gc.freeze()
     try:
         sys.stdout.flush()

@@ -147,3 +147,21 @@ def test_two_gpus(run, arrays):
     assert "device: cuda" in Path("two/config.yaml").read_text()
     assert run("--data.path arrays --device cpu --run_dir one") == 0
     assert_same_model("one", "two")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
+def test_no_thread_of_gloo_is_left_when_python_shuts_down(arrays):
+    Path("job.py").write_text(
+        "from pathlib import Path\n"
+        "from lr_torch import cli, train\n"
+        "from lr_torch.report import painter\n"
+        "import torch\n"
+        "painter.draw_all = lambda drawings, folder: None\n"
+        "try:\n"
+        "    cli.launch(train.main)\n"
+        "finally:\n"
+        "    assert not any('gloo' in name.read_text() for name in Path('/proc/self/task').glob('*/comm'))\n"
+    )
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    launcher += ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
+    subprocess.run([*launcher, "job.py", "--data.path", arrays, "--device", "cpu"], check=True, timeout=300)
