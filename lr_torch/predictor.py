@@ -22,6 +22,7 @@ from lr_torch.reader import Reader, load_reader
 from lr_torch.rows import Rows
 from lr_torch.storage import load_with_metadata
 from lr_torch.summary_options import SummaryOptions
+from lr_torch.torch_modes import storable
 
 if TYPE_CHECKING:
     from lr_torch.summary.uncertainty import Uncertainty
@@ -101,7 +102,7 @@ def load_predictor(path: str | PathLike[str], device: str = "cpu", **reading: An
     """
     model, saved = load_with_metadata(path)
     where = choose_device(device)
-    model.to(where, torch.float32 if where.type == "mps" else torch.float64)
+    model.to(where, storable(torch.float64, where))
     reader = load_reader(path, **reading)
     if len(reader.classes) != model.num_classes:
         raise InputError(f"{path} is damaged: it does not name each of its {model.num_classes} classes.")

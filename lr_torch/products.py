@@ -32,7 +32,7 @@ def linear(x: Tensor | SparseRows, weight: Tensor, bias: Tensor | None) -> Tenso
 
 def weighted_sums(weights: Tensor, x: Tensor | SparseRows) -> Tensor:
     """Sums of the rows of x, one for each column of weights: (n, k), (n, d) -> (k, d)."""
-    if isinstance(x, Tensor) and (lanes := _lanes(x)) > 1:
+    if isinstance(x, Tensor) and weights.shape[1] < 16 and (lanes := _lanes(x)) > 1:
         by_lane = weights.unflatten(0, (lanes, -1)).mT.contiguous()
         return torch.bmm(by_lane, x.unflatten(0, (lanes, -1))).sum(0)
     return weights.T @ x

@@ -28,6 +28,7 @@ from lr_torch.report.watcher import Watcher
 from lr_torch.rows import Rows
 from lr_torch.solvers.problem import Problem
 from lr_torch.summary.inference import summarise
+from lr_torch.torch_modes import storable
 from lr_torch.torchrun import from_first
 
 
@@ -96,7 +97,7 @@ def _new_model(rows: Rows, options: FitOptions) -> LogisticRegression:
     if options.solver == "exact" and not would_be_rounded:
         # The solver centres a column that lies far from 0. The intercept must then cancel it, digit by digit.
         would_be_rounded = options.unpenalised or Problem.of(rows, Penalty(0, 0), True).centre is not None
-    dtype = torch.float64 if would_be_rounded and rows.device.type != "mps" else torch.float32
+    dtype = storable(torch.float64 if would_be_rounded else torch.float32, rows.device)
     return LogisticRegression(rows.width, rows.num_classes, device=rows.device, dtype=dtype)
 
 

@@ -136,13 +136,14 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
         layout, importance = "shared", importance.mean(0).expand(k, -1)
         wanted = max(int((importance[0] > 1).sum()), 1)
         if not budget.affords(1, wanted):
-            rank = budget.rank()  # the first try is the diagonal alone, which is often enough
-            form = low_rank.build(problem, measured, point.theta, rank if rebuilds else 0, rebuilds)
-            return Approximation(
-                Curvature(form, mean),
-                _SURVEY_PASSES + budget.low_rank_work(rank) / budget.one_pass / 2,
-                measured.sizes,
-            )
+            rank = budget.rank()
+            cost = (
+                _SURVEY_PASSES + 2 * budget.low_rank_work(rank) / budget.one_pass
+            )  # the next will be larger
+            if not rebuilds and not isinstance(problem.rows.x, Tensor):
+                rank, cost = 0, cost / 2  # sparse columns seldom overlap, so the diagonal is often enough
+            form = low_rank.build(problem, measured, point.theta, rank, rebuilds)
+            return Approximation(Curvature(form, mean), cost, measured.sizes)
 
     matrices = k if layout == "per_class" else 1
     count = budget.most_columns(matrices, wanted)

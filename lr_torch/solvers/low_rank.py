@@ -45,7 +45,8 @@ def build(problem: Problem, survey: Survey, theta: Tensor, rank: int, seed: int)
 
         def covariance_times(directions: Tensor | None) -> Tensor:
             """directions @ C in the scaled space; with None, random mixtures of the rows."""
-            total = unit.new_zeros(rank, rows.width)
+            total, mixed = unit.new_zeros(rank, rows.width, dtype=problem.dtype), unit.new_zeros(rank)
+            offsets = None if directions is None else directions @ mean[0].to(problem.dtype)
             for block, _, h in problem.curvatures(theta):
                 h = h.mean(1, keepdim=True)
                 if directions is None:
@@ -53,9 +54,10 @@ def build(problem: Problem, survey: Survey, theta: Tensor, rank: int, seed: int)
                         len(h), rank, generator=generator, dtype=h.dtype, device=h.device
                     )
                 else:
-                    mix = h * (block.x @ directions.T - mean.to(h.dtype) @ directions.T)
-                total.add_(weighted_sums(mix, block.x)).addr_(mix.sum(0).double(), mean[0], alpha=-1)
-            return rows.sum(total).mul_(unit)
+                    mix = h * (block.x @ directions.T - offsets)
+                total += weighted_sums(mix, block.x)
+                mixed += mix.sum(0)
+            return rows.sum(total.double().addr_(mixed, mean[0], alpha=-1)).mul_(unit)
 
         basis = torch.linalg.qr(covariance_times(None).T).Q.T
         image = covariance_times((basis * unit).to(problem.dtype)).addcmul_(basis, l2 * unit.square())
