@@ -15,6 +15,7 @@ from lr_torch.processes import Group
 from lr_torch.splits import held_out
 
 _LABELS_AT_ONCE = 2**20
+_FEW_CLASSES = 20
 
 
 def distinct_labels(labels: NDArray, origin: str) -> set[Label]:
@@ -26,6 +27,11 @@ def distinct_labels(labels: NDArray, origin: str) -> set[Label]:
         found.update(_as_labels(values))
         if len(found) > MAX_CLASSES:
             raise InputError(f"{origin} holds more than {MAX_CLASSES:,} classes, which is the limit.")
+    if len(found) > max(_FEW_CLASSES, 0.9 * len(labels)):
+        raise InputError(
+            f"{origin} holds {len(found):,} distinct labels in {len(labels):,} rows. "
+            "That is an id or a quantity, not a class."
+        )
     return found
 
 

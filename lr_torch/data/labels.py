@@ -17,6 +17,12 @@ LEFT_OUT = -1  # the index of a label that `data.classes` does not keep
 
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,3})?", re.ASCII)
 _BOOLEAN_WORDS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
+_TRUTH = {key: value for value, words in _BOOLEAN_WORDS.items() for key in (*words, str(int(value)))} | {
+    "y": True,
+    "t": True,
+    "n": False,
+    "f": False,
+}
 _TYPOGRAPHY = str.maketrans(
     "\u2018\u2019\u201c\u201d\u2010\u2013\u2014\u2212", "''\"\"----", "\0\u200b\ufeff"
 )
@@ -37,6 +43,11 @@ def label_key(label: Label) -> str:
         return text[:-1] if text.endswith(".") and text[-2:-1].isalpha() else text
     digits = f"{Decimal(text):f}"
     return digits.rstrip("0").rstrip(".") if "." in digits else digits
+
+
+def truth(label: Label) -> bool | None:
+    """True for `Yes`, `Y`, `true`, `1` and the like, False for their opposites, and None for the rest."""
+    return _TRUTH.get(label_key(label))
 
 
 def sort_key(label: Label) -> tuple[bool, Decimal, str]:

@@ -11,17 +11,20 @@ from typing import Any, Self
 
 import numpy as np
 
-from lr_torch.data.labels import Label, label_key, listed, require_label, sort_key
+from lr_torch.data.labels import Label, label_key, listed, require_label, sort_key, truth
 from lr_torch.data.table.cells import Cells, counted
 from lr_torch.data.table.dates import read_dates
 from lr_torch.data.table.distinct import Distinct
-from lr_torch.data.table.numbers import read_numbers
+from lr_torch.data.table.numbers import Numbers, read_numbers
+from lr_torch.errors import InputError
 from lr_torch.terms import Term
 
 MISSING_LEVEL = "(missing)"
 UNSEEN = -1
 FARTHEST = 1e30  # standard deviations; keeps a logit finite in float32
 MAX_SPREAD_LEVELS = 100
+FAR = 3  # times as far from the mean as any training row
+FEW_ROWS = 10  # so many may all be of new categories by chance
 
 Entry = tuple[Any, Any, Any]
 
@@ -38,6 +41,8 @@ class NumberColumn:
     percent: bool = False  # written as 15%, and read as 15
     is_date: bool = False  # read as days since 1970-01-01
     date_order: str | None = None
+    currency: str = ""
+    reach: float = 3.0  # of the farthest training row, in scales. The default serves models saved without it.
 
     def fitted(self, values: np.ndarray, weight: np.ndarray | None) -> Self:
         known = ~np.isnan(values)
@@ -50,7 +55,8 @@ class NumberColumn:
         offsets -= shift
         variance = share_known * np.average(np.square(offsets, out=offsets), weights=weight)  # once filled
         mean, scale = float(values[0] + shift), float(np.sqrt(variance)) or 1.0
-        return replace(self, mean=mean, scale=scale, flagged=not known.all())
+        reach = float(np.sqrt(offsets.max())) / scale  # `offsets` now holds the squares
+        return replace(self, mean=mean, scale=scale, flagged=not known.all(), reach=reach)
 
     @property
     def terms(self) -> list[Term]:
@@ -60,8 +66,30 @@ class NumberColumn:
     def values(self, cells: Cells) -> tuple[np.ndarray, list[str]]:
         """(n,) float64 with NaN for a missing cell, and what the user should hear."""
         if self.is_date:
-            return read_dates(cells, self.date_order).values, []
-        numbers = read_numbers(cells, self.unit)
+            values, notes = read_dates(cells, self.date_order).values, list[str]()
+        else:
+            values, notes = self._in_training_units(read_numbers(cells, self.unit), cells)
+        return values, notes + self._far_notes(values, cells)
+
+    def _far_notes(self, values: np.ndarray, cells: Cells) -> list[str]:
+        limit = FAR * max(self.reach, 1) * self.scale
+        far = np.flatnonzero((values < self.mean - limit) | (values > self.mean + limit))
+        if not len(far):
+            return []
+        first = cells.take(far[:1])
+        usual = "" if self.is_date else f", where their mean is {self.mean:.6g}"
+        return [
+            f"{self.name!r}: {counted(len(far), 'row')} far outside the training rows, such as "
+            f"{listed([first.text()[0].strip()])} in row {first.rows[0]}{usual}. "
+            "Is it another unit, or a mark for a missing cell?"
+        ]
+
+    def _in_training_units(self, numbers: Numbers, cells: Cells) -> tuple[np.ndarray, list[str]]:
+        if self.currency and numbers.currency not in ("", self.currency):
+            raise cells.error(
+                min(numbers.signs.values()),
+                f"is in {numbers.currency!r}, and the training rows were in {self.currency!r}. Convert it.",
+            )
         if ("%" in numbers.signs) == self.percent or not (abs(numbers.values) > 0).any():
             return numbers.values, []
         # 15% is 15 to some programs and 0.15 to others. The sizes seen in training tell which was meant.
@@ -124,15 +152,31 @@ class CategoryColumn:
     def _positions(self) -> dict[str, int]:
         return {label_key(level): position for position, level in enumerate(self.levels)}
 
+    def _positions_of(self, names: list[str]) -> list[int]:
+        """Each name's level. A column of yes and no may come in any spelling of the two, such as 1 and 0."""
+        positions = [self._positions.get(label_key(name), UNSEEN) for name in names]
+        if UNSEEN not in positions or len(self.levels) - ("" in self.levels) != 2:
+            return positions
+        by_truth = {truth(level): at for at, level in enumerate(self.levels) if level}
+        # Beside any other value, such as 2, a 1 need not mean yes.
+        if set(by_truth) != {True, False} or any(name and truth(name) is None for name in names):
+            return positions
+        return [by_truth[truth(name)] if name else at for name, at in zip(names, positions, strict=True)]
+
     def coded(self, distinct: Distinct) -> tuple[np.ndarray, list[str]]:
         """(n,) each cell's level or `UNSEEN`, and what the user should hear."""
-        positions = np.array(
-            [self._positions.get(label_key(name), UNSEEN) for name in distinct.names], np.int32
-        )
+        positions = np.array(self._positions_of(distinct.names), np.int32)
         codes = positions[distinct.codes]
         unseen = [distinct.names[at] or MISSING_LEVEL for at in np.flatnonzero(positions == UNSEEN)]
         if not unseen:
             return codes, []
+        filled = np.array([bool(name) for name in distinct.names])
+        if (positions[filled] == UNSEEN).all() and np.count_nonzero(filled[distinct.codes]) > FEW_ROWS:
+            raise InputError(
+                f"The column {self.name!r} holds {listed(unseen, 4)}, and none of the training rows' "
+                f"{listed([level for level in self.levels if level], 4)}. Write it as they did, "
+                "or empty it if these are all new categories."
+            )
         rows = counted(np.count_nonzero(codes == UNSEEN), "row")
         return codes, [
             f"{self.name!r}: {rows} with an unseen category ({listed(unseen, 3)}) got the average effect."

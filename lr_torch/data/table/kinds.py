@@ -18,6 +18,11 @@ Kind = Literal["number", "date", "category", "id", "text", "unknown date", "empt
 
 _YEAR_AND_DAY = r"(19|20)\d\d\D+\d|\d\D+(19|20)\d\d"
 _SENTENCE = r"\S+(\s+\S+){3}"
+# 1.5k, $12M, <0.5 or 3 lb, but not a seat such as 12A.
+_QUANTITY = (
+    r"(?i)^\s*[<>~≈≤≥]?\s*[+-]?\p{Sc}?"
+    r"(\d+([.,]\d+)+\s*[^\d\s]{0,12}|\d+(k|m|b|bn|mm|\s+[^\d\s]{1,12})?)\s*$"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,14 @@ class Guess:
 def guess_kind(cells: Cells, train: np.ndarray, id_like: bool) -> Guess:
     """A column is numbers or dates if most of its cells are. The rest are then errors, not categories."""
     sample = cells.take(spread(train, SAMPLE_ROWS))
+    if not id_like and len(padded := _padded_codes(sample)):
+        if _kind_of_text(cells, _filled(sample, cells, train), train, id_like) == "category":
+            return Guess("category")
+        raise sample.error(
+            padded[0],
+            "has a leading zero, like a code, but the column hardly repeats. "
+            "Name it in data.numeric, data.categorical, data.ids or data.drop.",
+        )
     plain = sample.values.cast(pl.Float64, strict=False)
     if not id_like and plain.null_count() == sample.values.null_count() < len(plain):
         return Guess("number")  # most columns of a wide table, for which the rest of this would add up
@@ -50,7 +63,27 @@ def guess_kind(cells: Cells, train: np.ndarray, id_like: bool) -> Guess:
         return Guess("date")
     if not id_like and sample.values.n_unique() > FEW and (unit := common_unit(sample)):
         return Guess("number", unit)
-    return Guess(_kind_of_text(cells, sample, train, id_like))
+    kind = _kind_of_text(cells, sample, train, id_like)
+    if kind == "category" and _are_quantities(sample):
+        return Guess("number")  # reading them then names the first cell that is not plain
+    return Guess(kind)
+
+
+def _padded_codes(sample: Cells) -> np.ndarray:
+    """The positions of cells such as 01234, if the column is digits of one length. 01 to 99 are numbers."""
+    none = np.empty(0, int)
+    if sample.values.dtype != pl.String or not sample.values.str.contains(r"^\s*0\d\d").any():
+        return none
+    text = sample.values.str.strip_chars()
+    with_digit = text.filter(text.str.contains(r"\d"))
+    if with_digit.str.contains(r"\D").any() or with_digit.str.len_chars().n_unique() > 1:
+        return none
+    return text.str.starts_with("0").arg_true().to_numpy()
+
+
+def _are_quantities(sample: Cells) -> bool:
+    distinct = sample.text().unique()
+    return len(distinct) > FEW and share(distinct.str.contains(_QUANTITY)) > 0.8
 
 
 def _filled(sample: Cells, cells: Cells, train: np.ndarray) -> Cells:

@@ -49,11 +49,8 @@ def parse(table: Table, name: str, train: np.ndarray, roles: Roles, date_order: 
         return Parsed(name, guess.kind, (column, dates.values))
     if guess.kind == "number":
         numbers = read_numbers(cells, guess.unit)
-        return Parsed(
-            name,
-            guess.kind,
-            (NumberColumn(name, unit=guess.unit, percent="%" in numbers.signs), numbers.values),
-        )
+        column = NumberColumn(name, unit=guess.unit, percent="%" in numbers.signs, currency=numbers.currency)
+        return Parsed(name, guess.kind, (column, numbers.values))
     return Parsed(name, guess.kind)
 
 

@@ -26,8 +26,6 @@ from lr_torch.data.table.target import (
 from lr_torch.data.table.totals import refuse_totals
 from lr_torch.errors import InputError
 
-MAX_UNPENALISED_TERMS = 5_000  # standard errors need a dense matrix of this size squared
-
 
 def load(options: DataOptions, seed: int, unpenalised: bool = False) -> Dataset:
     """Read, split and encode `options.path`. An `unpenalised` fit gets float64, and by default every row."""
@@ -127,10 +125,15 @@ def _require_every_class(y: np.ndarray, classes: Classes) -> None:
 def _require_terms(learned: list[Learned], unpenalised: bool, summary: str) -> None:
     if not learned:
         raise InputError(f"No column is left to learn from.\n{summary}")
+    if not unpenalised:
+        return
+    from lr_torch.solvers.unpenalised import MAX_COEFFICIENTS
+
+    # The solver would refuse too, but only once the dense features are built, and without naming a column.
     columns = [one.column for one in learned]
-    if unpenalised and (terms := sum(map(width, columns))) > MAX_UNPENALISED_TERMS:
+    if (terms := sum(map(width, columns))) > MAX_COEFFICIENTS:
         widest = max(columns, key=width)
         raise InputError(
             f"The table gives {terms:,} terms, {width(widest):,} of them from {widest.name!r}. Without a "
-            f"penalty the limit is {MAX_UNPENALISED_TERMS:,}. Use data.drop, or leave out fit.l2."
+            f"penalty the limit is {MAX_COEFFICIENTS:,} coefficients. Use data.drop, or leave out fit.l2."
         )

@@ -35,6 +35,7 @@ NOT_A_NUMBER = (
 )
 
 _CURRENCY = r"(?:[a-z]{1,2}\$|\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr\.?|zł|rs\.?)"
+_SYMBOLS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "pln": "zł"}
 _SIGN = rf"{_CURRENCY}|%"
 # Thousands come in threes, or in twos before the last three as in India.
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(?:[GROUP]\d{2,3})*[GROUP]\d{3}(?:[MARK]\d*)?$"
@@ -46,6 +47,12 @@ class Numbers:
     stray: np.ndarray  # positions of the cells that are neither a number nor missing
     signs: dict[str, int]  # each currency or percent sign, and the position where it first stands
     unsigned: int | None = None  # the position of a number other than 0 without a sign, if others have one
+
+    @property
+    def currency(self) -> str:
+        """The first currency, by its symbol if it has one, or nothing."""
+        sign = next((sign.rstrip(".") for sign in self.signs if sign != "%"), "")
+        return _SYMBOLS.get(sign, sign)
 
 
 def read_numbers(cells: Cells, unit: str = "") -> Numbers:

@@ -54,7 +54,7 @@ def _reading(learned: Learned, detailed: bool) -> str:
     kind = "number"
     if column.is_date:
         kind = f"date ({column.date_order}), as days" if column.date_order else "date, as days"
-    elif column.unit or column.percent:
-        kind = f"number, in {column.unit or '%'}"
+    elif column.unit or column.currency or column.percent:
+        kind = f"number, in {column.unit or column.currency or '%'}"
     count = f"{learned.filled:,}" if detailed else "some"
     return f"{kind}; {count} missing, filled with the mean and flagged" if learned.filled else kind

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lr_torch.data.labels import LEFT_OUT, MAX_CLASSES, Classes, Label, label_key, listed
+from lr_torch.data.labels import LEFT_OUT, MAX_CLASSES, Classes, Label, label_key, listed, truth
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.cells import Cells, counted
 from lr_torch.data.table.distinct import Distinct, read_distinct
@@ -42,10 +42,16 @@ def choose_classes(
     if not (declared or options.classes):
         if reason := _why_not_classes(cells, labels):
             raise _not_classes(cells, reason)
+        _refuse_mixed_spellings(cells, labels)
         _refuse_slips(cells, distinct, labels)
     if len(labels) < 2:
         found = f"only one class, {listed(labels)}" if labels else "no labels"
-        raise InputError(f"The target {cells.name!r} has {found}. A model needs at least two classes.")
+        blank = np.count_nonzero(distinct.missing()) if labels else 0
+        hint = f" It is empty in {counted(blank, 'row')}: if that is the other class, write a label there."
+        raise InputError(
+            f"The target {cells.name!r} has {found}. A model needs at least two classes."
+            + (hint if blank else "")
+        )
     return Classes.choose(labels, options.classes, options.positive, reference)
 
 
@@ -95,6 +101,16 @@ def read_weights(cells: Cells) -> np.ndarray:
     if not weight.any():
         raise InputError(f"{cells.source}: every weight in the column {cells.name!r} is zero.")
     return weight
+
+
+def _refuse_mixed_spellings(cells: Cells, labels: list[str]) -> None:
+    """Y and N beside Yes and No would silently make four classes."""
+    answers = [label for label in labels if truth(label) is not None]
+    if len(answers) > max(2, len(labels) / 2):
+        raise InputError(
+            f"The target {cells.name!r} spells yes and no in several ways: {listed(answers)}. "
+            "Write them alike, or name the column in data.categorical if these are different classes."
+        )
 
 
 def _refuse_slips(cells: Cells, distinct: Distinct, labels: list[str]) -> None:

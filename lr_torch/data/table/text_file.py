@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -71,6 +72,7 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     if not data.isascii():
         from bs4.dammit import UnicodeDammit
 
+        logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of any file that is not text
         decoded = UnicodeDammit(data, user_encodings=["utf-8", encoding or "windows-1252"])
         data = (decoded.unicode_markup or "").encode()
     if b"\0" in data:

@@ -8,7 +8,7 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from lr_torch.data.table import learning, loading
+from lr_torch.data.table import learning
 from lr_torch.errors import InputError
 from lr_torch.sparse import SparseRows
 
@@ -175,7 +175,7 @@ def test_many_levels_give_sparse_features_that_equal_the_dense_ones(read_column)
 
 def test_limits(read_column, monkeypatch):
     cells = [f"shop {row % 30}" for row in range(90)]
-    monkeypatch.setattr(loading, "MAX_UNPENALISED_TERMS", 20)
+    monkeypatch.setattr("lr_torch.solvers.unpenalised.MAX_COEFFICIENTS", 20)
     with pytest.raises(InputError, match="32 terms, 30 of them from 'x'"):
         read_column(cells)
     monkeypatch.setattr(learning, "MAX_LEVELS", 20)
@@ -201,3 +201,26 @@ def test_a_column_that_gives_the_target_away_is_named(read):
     }
     notes = read(pd.DataFrame(columns).to_csv(index=False)).train.notes
     assert [note.split("'")[1] for note in notes if "gives the target away" in note] == list(columns)[:3]
+
+
+@pytest.mark.parametrize("forms", [["{}.5k"], ["${}k", "${}M"], ["{} kg", "{} lb"]])
+def test_amounts_with_a_suffix_never_become_categories(read_column, forms):
+    cells = [form.format(number) for number in range(1, 20) for form in forms] * 4
+    with pytest.raises(InputError, match=r"row 2, column 'x': .* is not a number"):
+        read_column(cells)
+    assert len(read_column(cells, categorical=["x"]).preparation.columns[0].levels) == 19 * len(forms)
+
+
+def test_seats_are_categories(read_column):
+    cells = [f"{row}{seat}" for row in range(1, 5) for seat in "ABCD"] * 4
+    assert len(read_column(cells).preparation.columns[0].levels) == 16
+
+
+def test_zero_padded_codes_are_not_a_quantity(read_column):
+    codes = ["01234", "90210", "02139"]
+    assert read_column(codes * 4).preparation.columns[0].levels == tuple(sorted(codes))
+    assert read_column(["01", "12"] * 4).preparation.columns[0].mean == 6.5
+    rare = [f"{number:05}" for number in range(31)]
+    with pytest.raises(InputError, match="'00000' has a leading zero"):
+        read_column(rare)
+    assert read_column(rare, numeric=["x"]).preparation.columns[0].mean == 15

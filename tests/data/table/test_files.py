@@ -238,3 +238,9 @@ def test_total_may_be_a_category(read):
 def test_a_file_that_is_not_what_its_name_says(read, write, name):
     with pytest.raises(InputError, match=f"{name} cannot be opened"):
         read(write(CLEAN, name))
+
+
+def test_a_binary_file_is_refused_without_a_log_line(read, caplog):
+    with pytest.raises(InputError, match="not a table in text"):
+        read(bytes(range(256)) * 4)
+    assert not caplog.records

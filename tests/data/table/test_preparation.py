@@ -167,3 +167,45 @@ def test_reading_needs_no_torch(write):
         "read_table(sys.argv[1], DataOptions()); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, write(TRAINING)]).returncode == 0
+
+
+def new_rows(dataset, cells):
+    return dataset.preparation.read({"x": cells, "other": ["a"] * len(cells)})
+
+
+@pytest.mark.parametrize("cells", [["Yes", "no"], [1, 0], ["Y", "N"], ["1.0", "False"]])
+def test_yes_and_no_match_in_any_spelling(read_column, in_units, cells):
+    dataset = read_column(["True", "False", ""] * 2)
+    examples = new_rows(dataset, cells)
+    assert in_units(dataset, examples)["x=True"].tolist() == [1, 0]
+    assert in_units(dataset, examples)["x=False"].tolist() == [0, 1]
+    assert not examples.notes
+
+
+@pytest.mark.parametrize(
+    ("training", "cells"),
+    [
+        (["Yes", "No"], ["1", "2"]),
+        (["Yes", "No", "Partly"], ["0", "1"]),
+        (["M", "F"], ["man", "woman", ""]),
+    ],
+)
+def test_a_changed_coding_is_refused(read_column, training, cells):
+    dataset = read_column(training * 2)
+    with pytest.raises(InputError, match=r"column 'x' holds .* none of the training rows'"):
+        new_rows(dataset, cells * 6)
+    assert "unseen category" in new_rows(dataset, [*cells * 6, training[0]]).notes[0]
+    assert "unseen category" in new_rows(dataset, [""] * 12).notes[0]
+
+
+def test_numbers_far_outside_training_are_counted(read_column):
+    (note,) = new_rows(read_column([0.1, 0.2, 0.3]), ["0.4", "15", "-999"]).notes
+    assert note.startswith("'x': 2 rows far outside the training rows, such as '15' in row 2")
+    assert not new_rows(read_column([0, 1] * 200 + [1000]), ["1500"]).notes  # a long tail is not far
+
+
+def test_a_changed_currency_is_refused(read_column):
+    dataset = read_column(["$5", "$7"])
+    with pytest.raises(InputError, match=r"'€6' is in '€', and the training rows were in '\$'"):
+        new_rows(dataset, ["€6"])
+    assert new_rows(dataset, ["6 USD"]).x.equal(new_rows(dataset, ["6"]).x)

@@ -70,3 +70,15 @@ def test_a_class_of_one_row_is_named(read_target):
 def test_columns_that_the_options_get_wrong(read, options, message):
     with pytest.raises(InputError, match=message):
         read("age,Churn\n1,no\n2,yes\n", **options)
+
+
+def test_mixed_spellings_of_yes_and_no_are_refused(read):
+    rows = [["x", "y"], *enumerate(["Y", "N", "Yes", "No"] * 5)]
+    with pytest.raises(InputError, match="spells yes and no in several ways"):
+        read(rows)
+    assert len(read(rows, categorical=["y"]).classes) == 4
+
+
+def test_a_target_of_one_mark_or_nothing_mentions_the_empty_cells(read):
+    with pytest.raises(InputError, match=r"only one class, 'x'.*empty in 5 rows"):
+        read([["size", "y"], *enumerate(["x", ""] * 5)])
