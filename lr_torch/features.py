@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from lr_torch.products import linear
 from lr_torch.sparse import SparseRows
 
 Features: TypeAlias = Tensor | SparseRows
-Values = TypeVar("Values", Tensor, SparseRows)
+Values = TypeVar("Values", bound=Features)
 
 # On a CPU a block stays in cache between the forward and the backward pass. A GPU wants few, large launches.
 CPU_BLOCK_BYTES = 16 * 2**20
@@ -68,7 +68,8 @@ def dense(x: Features) -> Tensor:
 
 def delivered(x: Values, device: torch.device, dtype: torch.dtype) -> Values:
     """x on the device, as `dtype`. It travels in the narrower type, in a copy that converts nothing."""
-    return x.to(dtype).to(device) if dtype.itemsize < x.dtype.itemsize else x.to(device).to(dtype)
+    narrows = dtype.itemsize < x.dtype.itemsize
+    return cast(Values, x.to(dtype).to(device) if narrows else x.to(device).to(dtype))
 
 
 def require_width(model: LogisticRegression, x: Features) -> None:

@@ -46,7 +46,6 @@ def build(problem: Problem, survey: Survey, theta: Tensor, rank: int, seed: int)
         def covariance_times(directions: Tensor | None) -> Tensor:
             """directions @ C in the scaled space; with None, random mixtures of the rows."""
             total, mixed = unit.new_zeros(rank, rows.width, dtype=problem.dtype), unit.new_zeros(rank)
-            offsets = None if directions is None else directions @ mean[0].to(problem.dtype)
             for block, _, h in problem.curvatures(theta):
                 h = h.mean(1, keepdim=True)
                 if directions is None:
@@ -54,7 +53,7 @@ def build(problem: Problem, survey: Survey, theta: Tensor, rank: int, seed: int)
                         len(h), rank, generator=generator, dtype=h.dtype, device=h.device
                     )
                 else:
-                    mix = h * (block.x @ directions.T - offsets)
+                    mix = h * (block.x @ directions.T - directions @ mean[0].to(h.dtype))
                 total += weighted_sums(mix, block.x)
                 mixed += mix.sum(0)
             return rows.sum(total.double().addr_(mixed, mean[0], alpha=-1)).mul_(unit)
