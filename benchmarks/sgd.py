@@ -66,13 +66,11 @@ def compare(device: str) -> list[list[str]]:
         model, log = LogisticRegression(784, device=device), []
         fit(model, x, y, solver="sgd", lr=RATE, epochs=EPOCHS, batch_size=BATCH, callback=log.append)
 
-    mine = best_time(ours, budget=5) / EPOCHS
-    peers = {
-        "torch.optim.SGD on resident tensors": best_time(
-            lambda: with_optim(resident, l2, device, EPOCHS), budget=5
-        )
-        / EPOCHS
-    }
+    # In turns, so that a busy moment falls on both alike.
+    sides = (ours, lambda: with_optim(resident, l2, device, EPOCHS))
+    turns = [[best_time(side, repeats=1) / EPOCHS for side in sides] for _ in range(7)]
+    mine, theirs = map(min, zip(*turns, strict=True))
+    peers = {"torch.optim.SGD on resident tensors": theirs}
     if device == "cpu":
         peers["DataLoader with ToTensor"] = tutorial_epoch(l2)
         peer = SGDClassifier(loss="log_loss", alpha=l2, max_iter=EPOCHS, tol=None)
