@@ -77,6 +77,22 @@ def trial(*arguments: Any) -> Trial | None:
             return None
 
 
+def ladder(
+    name: str, fitter: Fitter, dtype: type, l1: bool, best: float, limit: float
+) -> tuple[Trial | None, float]:
+    """The trial at the loosest tolerance that comes near `best` in time, and the best objective now known."""
+    last = None
+    for tol in 10.0 ** -np.arange(2, 13):
+        result = trial(f"{name}, {dtype.__name__}, tol {tol:.0e}", fitter, dtype, tol, l1, 1.1 * limit + 0.1)
+        print(" ", result or f"{name}, {dtype.__name__}: out of time", file=sys.stderr)
+        if result is None or (last and tol < 1e-6 and result.objective == last.objective):
+            break
+        best, last = min(best, result.objective), result
+        if result.objective <= best * (1 + REACHED):
+            return result, best
+    return None, best
+
+
 def compare(workload: str) -> list[str]:
     x, y = use(WORKLOADS[workload]())
     l1 = workload.endswith("_l1")
@@ -84,22 +100,13 @@ def compare(workload: str) -> list[str]:
     assert mine is not None
     best, winner = mine.objective, None
     for name, fitter in peers_for(x, y, l1).items():
-        loosest = 2
-        for dtype in (np.float32, np.float64):
-            last = None
-            for exponent in range(loosest, 13):
-                tol = 10.0**-exponent
-                limit = 600 if winner is None else 1.2 * winner.seconds + 0.1
-                result = trial(f"{name}, {dtype.__name__}, tol {tol:.0e}", fitter, dtype, tol, l1, limit)
-                print(" ", result or f"{name}, {dtype.__name__}: out of time", file=sys.stderr)
-                if result is None or (last and tol < 1e-6 and result.objective == last.objective):
-                    break
-                best, last = min(best, result.objective), result
-                if result.objective > best * (1 + 100 * REACHED) and tol > 1e-6:
-                    loosest = exponent + 1  # far too loose, in any precision
-                if result.objective <= best * (1 + REACHED):
-                    winner = result if winner is None or result.seconds < winner.seconds else winner
-                    break
+        # In float32 a Cholesky factor can fail, and that peer then runs on for minutes. Set a limit first.
+        for dtype in (np.float64, np.float32) if "cholesky" in name else (np.float32, np.float64):
+            reached, best = ladder(name, fitter, dtype, l1, best, winner.seconds if winner else 200)
+            if reached and (winner is None or reached.seconds < winner.seconds):
+                winner = reached
+            if reached and dtype is np.float32:
+                break  # float64 would be the same work on twice the bytes
     assert winner is not None, "no peer reached the optimum"
     assert mine.objective <= best * (1 + REACHED), "lr_torch did not reach the optimum"
     return [
