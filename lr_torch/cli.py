@@ -1,6 +1,7 @@
 """What the commands share: flags, messages and exit statuses. Imports nothing heavy."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -9,6 +10,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import wraps
 from typing import Any, NoReturn, TextIO
 
@@ -83,18 +85,31 @@ def launch(main: Callable[[], int]) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a letter of a column's name
         sys.stdout.reconfigure(errors="backslashreplace")
+    finished: list[int] = []
+    atexit.register(_leave, finished)  # the first to be registered is the last to run
     status = main()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if "WORLD_SIZE" in os.environ:
         # Garbage still holds the process group, and so gloo's threads. One that frees a tensor while
         # Python shuts down aborts the process.
         gc.collect()
+    else:
+        finished.append(status)
     gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:  # already reported
         _discard(sys.stdout)
     sys.exit(status)
+
+
+def _leave(finished: list[int]) -> None:
+    """Every file is closed and every other exit handler has run. Taking torch apart would take 0.3 s more."""
+    for status in finished:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(status)
 
 
 def say(text: str) -> None:

@@ -9,9 +9,9 @@ from torch import Tensor
 from lr_torch.objective import Penalty
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
-from lr_torch.solvers import verdicts
+from lr_torch.solvers import budget, verdicts
 from lr_torch.solvers.iteration import End, Start, iterate
-from lr_torch.solvers.problem import Problem
+from lr_torch.solvers.problem import Point, Problem
 from lr_torch.solvers.progress import Outcome, Progress, Solve, State, finish
 
 TOLERANCE = 1e-6
@@ -38,7 +38,7 @@ def solve(
         if not math.isfinite(value):
             rows.require_finite()
         yield Progress(0, value, weight, bias, penalty.l2)
-        start = Start(_better_start(problem, theta, value))
+        start = _better_start(problem, theta, value)
     else:
         start = Start.restore(resume, rows.device)
     polish = options.tol is None and problem.is_small
@@ -61,26 +61,35 @@ def _class_shares(problem: Problem) -> Tensor:
     return shares if problem.intercept else torch.full_like(shares, 1 / len(shares))
 
 
-def _better_start(problem: Problem, given: Tensor, value: float) -> Tensor:
+def _better_start(problem: Problem, given: Tensor, value: float) -> Start:
     """The given theta if it beats predicting the class frequencies, which random weights do not.
 
-    Otherwise those frequencies or, where rows are plentiful, a rough fit to a small part of them.
+    Otherwise those frequencies or, where rows are plentiful, a rough fit to a small part of them, which
+    also gives the first Hessian.
     """
     shares = _class_shares(problem)
     entropy = -float(shares @ shares.log())
     if value < 0.9999 * entropy:
-        return problem.without_gauge(given)
+        return Start(problem.without_gauge(given))
     theta = frequencies(problem)
     few = min(problem.rows.count // 12, 2**23 // problem.rows.width)
     if not problem.is_small and few * float(shares.min()) > 30 * problem.rows.width:
-        part = problem.rows.evenly_spaced(few)
-        if (part.class_totals > 0).all():
+        part = problem.on(problem.rows.evenly_spaced(few))
+        if (part.rows.class_totals > 0).all():
             # A little more penalty keeps the weights of columns that are rare in the part from running away.
-            rough = problem.on(part, replace(problem.penalty, l2=max(problem.penalty.l2, 0.1 / few)))
+            rough = replace(part, penalty=replace(part.penalty, l2=max(part.penalty.l2, 0.1 / few)))
             point = finish(iterate(rough, Start(theta), tolerance=3e-3, max_iter=30)).point
             if point.value < entropy:
-                return point.theta
-    return theta
+                return Start(point.theta, hessian=_hessian_of(part, point))
+    return Start(theta)
+
+
+def _hessian_of(part: Problem, point: Point) -> budget.Approximation | None:
+    """The part's Hessian, if it is well enough conditioned to stand for that of all the rows."""
+    if part.is_small or part.penalty.l1:
+        return None
+    hessian = budget.approximate(part, point, rebuilds=4, precise=True)
+    return hessian if hessian.sees_all and hessian.weakest > budget.FLOAT32_WEAKEST else None
 
 
 def _rounded(end: End, dtype: torch.dtype, tolerance: float) -> Outcome:

@@ -55,9 +55,9 @@ class Problem:
     def in_float64(self) -> "Problem":
         return replace(self, dtype=torch.float64)
 
-    def on(self, rows: Rows, penalty: Penalty) -> "Problem":
-        """The same kind of problem, in the same coordinates, on other rows."""
-        return replace(Problem.of(rows, penalty, self.intercept), centre=self.centre)
+    def on(self, rows: Rows) -> "Problem":
+        """The same problem, in the same coordinates, on other rows."""
+        return replace(Problem.of(rows, self.penalty, self.intercept), centre=self.centre)
 
     def theta(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         weight = weight.double()
