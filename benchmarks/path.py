@@ -35,9 +35,9 @@ def peer_path(solver: str, jobs: int, x: Any, y: np.ndarray, tol: float, l1: boo
     return model.coef_, model.intercept_
 
 
-def loosest_tolerance(solver: str, optimum: float) -> float | None:
+def loosest_tolerance(solver: str, optimum: float, limit: float) -> float | None:
     for tol in 10.0 ** -np.arange(3, 10):
-        result = exact.trial(solver, partial(scikit_learn, solver), np.float32, tol, False, 120)
+        result = exact.trial(solver, partial(scikit_learn, solver), np.float32, tol, False, limit)
         if result is None:
             break
         if result.objective <= optimum * (1 + exact.REACHED):
@@ -52,7 +52,8 @@ if __name__ == "__main__":
     mine = exact.trial("lr_torch", our_path, np.float32, 0, False, 0)
     winner = None
     for solver in ("newton-cholesky", "newton-cg", "lbfgs"):
-        tol = loosest_tolerance(solver, optimum)
+        # A path is 50 fits, so one cold fit that takes a fifth of the best path cannot win.
+        tol = loosest_tolerance(solver, optimum, winner.seconds / 5 if winner else 120)
         for jobs in (1, -1) if tol else ():
             name, limit = f"{solver}, tol {tol:.0e}, n_jobs {jobs}", 0 if winner is None else winner.seconds
             winner = (
