@@ -18,7 +18,6 @@ from lr_torch.features import Features, all_logits, as_features, as_tensor
 from lr_torch.fitting import fit, training_rows
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import Penalty
-from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
 from lr_torch.solvers.verdicts import too_narrow
 from lr_torch.summary.inference import summarise
@@ -111,7 +110,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         return x
 
     def _read(self, X: Any, y: Any, warm: bool = False) -> tuple[Features, np.ndarray]:
-        """The features and class indices. Sets `classes_`, and a new `module_` unless the last is to go on."""
+        """The features and class indices. Sets `classes_`, and a new `module_` unless the last goes on."""
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         x, y = self._features(X, reset=True), column_or_1d(on_host(y), warn=True)
@@ -136,16 +135,24 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
     def _class_weight(self) -> Any:
         if self.class_weight is None or self.class_weight == "balanced":
             return self.class_weight
-        if not isinstance(self.class_weight, dict) or not all(weight > 0 for weight in self.class_weight.values()):
-            raise InputError(f"class_weight must be 'balanced' or a dict of weights above 0, not {self.class_weight!r}.")
+        if not isinstance(self.class_weight, dict) or not all(
+            weight > 0 for weight in self.class_weight.values()
+        ):
+            raise InputError(
+                f"class_weight must be 'balanced' or a dict of weights above 0, not {self.class_weight!r}."
+            )
         labels = self.classes_.tolist()
         if set(self.class_weight) - set(labels) and set(labels) - set(self.class_weight):
-            raise InputError(f"class_weight has the keys {list(self.class_weight)}, but the classes are {labels}.")
+            raise InputError(
+                f"class_weight has the keys {list(self.class_weight)}, but the classes are {labels}."
+            )
         return [self.class_weight.get(label, 1.0) for label in labels]
 
     def _rows(self, x: Features, y: np.ndarray, sample_weight: Any) -> Rows:
         device = with_float64(self.module_.linear.weight.device)
-        return training_rows(self.module_, x, y, _weights(sample_weight, len(y)), self._class_weight(), device)
+        return training_rows(
+            self.module_, x, y, _weights(sample_weight, len(y)), self._class_weight(), device
+        )
 
     def _penalty(self, C: float, rows: Rows) -> Penalty:
         if not C > 0 or not 0 <= self.l1_ratio <= 1:
@@ -155,8 +162,18 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
 
     def _fit(self, rows: Rows, C: float, firth: bool = False) -> None:
         penalty = self._penalty(math.inf if firth else C, rows)
-        options: dict[str, Any] = {"l2": penalty.l2, "l1": penalty.l1, "firth": firth, "tol": self.tol, "max_iter": self.max_iter}
-        options |= {"sample_weight": rows.weight, "class_weight": self._class_weight(), "names": self._names()}
+        options: dict[str, Any] = {
+            "l2": penalty.l2,
+            "l1": penalty.l1,
+            "firth": firth,
+            "tol": self.tol,
+            "max_iter": self.max_iter,
+        }
+        options |= {
+            "sample_weight": rows.weight,
+            "class_weight": self._class_weight(),
+            "names": self._names(),
+        }
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             self.result_ = fit(self.module_, rows.x, rows.y, **options)
             if too_narrow(torch.float32) in self.result_.message:

@@ -51,5 +51,3 @@ class LogisticClassifier(BaseClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._fit(self._rows(*self._read(X, y, self.warm_start), sample_weight), self.C, self.firth)
         return self
-
-

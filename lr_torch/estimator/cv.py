@@ -17,7 +17,6 @@ from lr_torch.objective import evaluate
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
 from lr_torch.torch_modes import plain_modes
-from lr_torch.solvers.progress import Outcome
 
 
 class LogisticClassifierCV(BaseClassifier):
@@ -60,11 +59,16 @@ class LogisticClassifierCV(BaseClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         x, labels = self._read(X, y)
         rows = self._rows(x, labels, sample_weight)
-        self.Cs_ = np.logspace(-4, 4, self.Cs) if np.ndim(self.Cs) == 0 else np.sort(np.asarray(self.Cs, float))
+        self.Cs_ = (
+            np.logspace(-4, 4, self.Cs) if np.ndim(self.Cs) == 0 else np.sort(np.asarray(self.Cs, float))
+        )
         if not (len(self.Cs_) and np.isfinite(self.Cs_).all()):
             raise InputError(f"Cs must be a count above 0, or a list of finite values, not {self.Cs!r}.")
         splits = list(check_cv(self.cv, labels, classifier=True).split(labels, labels, groups))
-        training = [rows.where(torch.bincount(as_tensor(train), minlength=len(x)).to(rows.x.device)) for train, _ in splits]
+        training = [
+            rows.where(torch.bincount(as_tensor(train), minlength=len(x)).to(rows.x.device))
+            for train, _ in splits
+        ]
         if not all(part.class_totals.all() for part in training):
             raise InputError("A fold's training rows lack a class. Each class needs two or more rows.")
 
@@ -73,7 +77,12 @@ class LogisticClassifierCV(BaseClassifier):
             paths = Paths(training, self.fit_intercept, FitOptions(tol=self.tol, max_iter=self.max_iter))
             for C in self.Cs_:
                 models = paths.advance([self._penalty(C, part) for part in training])
-                scores.append([self._held_out_score(rows, test, *fitted) for (_, test), fitted in zip(splits, models, strict=True)])
+                scores.append(
+                    [
+                        self._held_out_score(rows, test, *fitted)
+                        for (_, test), fitted in zip(splits, models, strict=True)
+                    ]
+                )
         self.scores_ = np.transpose(scores)
         self.C_ = float(self.Cs_[self.scores_.mean(axis=0).argmax()])
         self._fit(rows, self.C_)
@@ -83,7 +92,9 @@ class LogisticClassifierCV(BaseClassifier):
         index = as_tensor(test).to(rows.x.device)
         x, y = rows.x.index_select(0, index), rows.y[index]
         row_weight = None if rows.weight is None else rows.weight[index]
-        if self.scoring == "neg_log_loss":  # from logits, so no probability is clipped and no class need appear
+        if (
+            self.scoring == "neg_log_loss"
+        ):  # from logits, so no probability is clipped and no class need appear
             held = Rows.of(x, y, row_weight, num_classes=rows.num_classes, device=rows.device)
             return -evaluate(held, weight, bias)
         model = LogisticClassifier()
@@ -91,6 +102,6 @@ class LogisticClassifierCV(BaseClassifier):
         self.module_.linear.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
         weights = {} if row_weight is None else {"sample_weight": on_host(row_weight)}
         features = on_host(x) if isinstance(x, Tensor) else x.to_scipy()
-        return float(get_scorer(self.scoring or "accuracy")(model, features, self.classes_[on_host(y)], **weights))
-
-
+        return float(
+            get_scorer(self.scoring or "accuracy")(model, features, self.classes_[on_host(y)], **weights)
+        )
