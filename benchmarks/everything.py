@@ -61,6 +61,7 @@ def write_input(source: str, rows: int, path: Path) -> list[str]:
     else:
         path.mkdir()
         x, y = clusters(rows, 2, 2) if source == "points" else clusters(rows, 80, 3)
+        y = np.array(["blue", "red"])[y] if source == "points" else y
         np.save(path / "x.npy", x)
         np.save(path / "y.npy", y)
     return [
