@@ -15,8 +15,9 @@ from lr_torch.data.dataset import Examples
 from lr_torch.data.feature_terms import terms_at
 from lr_torch.features import Features, spans
 from lr_torch.metrics import decide
+from lr_torch.objective import probabilities
 from lr_torch.predictions import CELLS_AT_ONCE, distinct_headers, with_ids
-from lr_torch.predictor import Predictor, probabilities
+from lr_torch.predictor import Predictor
 from lr_torch.sparse import SparseRows
 from lr_torch.terms import Term
 
@@ -41,7 +42,7 @@ class Explained:
         predicted = decide(logits, threshold).numpy()
         output = predicted if len(weight) > 1 else np.zeros_like(predicted)
         subject = output if len(weight) > 1 else output + 1
-        probability = probabilities(logits)[np.arange(len(x)), subject]
+        probability = probabilities(logits).numpy()[np.arange(len(x)), subject]
         intercept = np.zeros(len(x)) if linear.bias is None else linear.bias.numpy(force=True)[output]
         logits = logits.reshape(len(x), len(weight))
         return cls(x, weight, logits.numpy(), output, subject, probability, intercept, predicted)

@@ -16,7 +16,7 @@ from torch import Tensor
 from lr_torch.class_curves import Positives, class_curves, is_weighted, scored_blocks
 from lr_torch.errors import InputError
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import losses
+from lr_torch.objective import losses, probabilities
 from lr_torch.ranking import Curve
 from lr_torch.rows import Rows
 
@@ -107,7 +107,7 @@ def _probability_errors(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tens
     if logits.ndim == 1:
         p = logits.sigmoid()
         return (p - y).square(), p, y
-    p = logits.softmax(1)
+    p = probabilities(logits)
     stated, predicted = p.max(1)
     p[torch.arange(len(y)), y] -= 1
     return p.square_().sum(1), stated, predicted == y

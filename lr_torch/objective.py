@@ -18,6 +18,15 @@ from lr_torch.rows import Block, Rows
 _ONE = torch.ones((), dtype=torch.float32, device="cpu")  # a Python 1 would be made a tensor at every step
 
 
+def probabilities(logits: Tensor) -> Tensor:
+    """Each class's probability, from (n,) logits for two classes or (n, k) for more: -> (n, classes).
+
+    Class 0 of two is not 1 - p, which would lose a tiny probability. With the classes first, a softmax is
+    vectorised over the rows, which are many.
+    """
+    return (torch.stack([-logits, logits]).sigmoid_() if logits.ndim == 1 else logits.T.softmax(0)).T
+
+
 def losses(logits: Tensor, y: Tensor) -> Tensor:
     """-log p(y_i), from (n,) logits for two classes or (n, k) for more: -> (n,).
 
@@ -29,7 +38,6 @@ def losses(logits: Tensor, y: Tensor) -> Tensor:
         # -log sigmoid(z) for class 1 and -log sigmoid(-z) for class 0. Unlike the usual (1 - y) z - log
         # sigmoid(z), this subtracts nothing, so tiny losses keep their digits.
         return F.softplus(logits * _ONE.sub(y, alpha=2), threshold=40)
-    # With the classes first, the softmax is vectorised over the rows, which are many.
     return -logits.T.log_softmax(0).gather(0, y[None].long())[0]
 
 

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from lr_torch.data.dataset import Examples
 from lr_torch.features import spans
 from lr_torch.metrics import decide
-from lr_torch.predictor import Predictor, probabilities
+from lr_torch.objective import probabilities
+from lr_torch.predictor import Predictor
 
 CELLS_AT_ONCE = 2**19
 
@@ -24,7 +25,7 @@ def prediction_blocks(
         x = examples.x[span]
         logits = predictor.logits(x, span.start)
         columns = {"prediction": pl.Series(names).gather(decide(logits, threshold).numpy())}
-        columns |= _by_class("p", names, probabilities(logits))
+        columns |= _by_class("p", names, probabilities(logits).numpy())
         if level is not None:
             low, high = predictor.limits(x, level)
             columns |= _by_class("ci_low", names, low) | _by_class("ci_high", names, high)

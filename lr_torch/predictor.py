@@ -18,6 +18,7 @@ from lr_torch.errors import FitWarning, InputError
 from lr_torch.features import Features, all_logits
 from lr_torch.metrics import Assessment, assess, decide
 from lr_torch.model import LogisticRegression
+from lr_torch.objective import probabilities
 from lr_torch.reader import Reader, load_reader
 from lr_torch.rows import Rows
 from lr_torch.storage import load_with_metadata
@@ -51,7 +52,7 @@ class Predictor:
 
     def predict_proba(self, source: Any) -> NDArray:
         """(n, classes) probabilities."""
-        return probabilities(self.logits(_warned(self.reader.read(source)).x))
+        return probabilities(self.logits(_warned(self.reader.read(source)).x)).numpy()
 
     def evaluate(self, source: Any, threshold: float = 0.5) -> dict[str, Any]:
         """The scores on a source that holds its labels."""
@@ -114,11 +115,6 @@ def load_predictor(path: str | PathLike[str], device: str = "cpu", **reading: An
     from lr_torch.summary.uncertainty import Uncertainty
 
     return Predictor(model, reader, Uncertainty.from_json(saved["uncertainty"], model))
-
-
-def probabilities(logits: Tensor) -> NDArray:
-    """(n,) or (n, k) -> (n, classes). Class 0 of two is not 1 - p, which would lose a tiny probability."""
-    return (torch.stack([-logits, logits]).sigmoid().T if logits.ndim == 1 else logits.softmax(1)).numpy()
 
 
 def _warned(examples: Examples) -> Examples:

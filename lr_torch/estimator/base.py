@@ -17,7 +17,7 @@ from lr_torch.errors import FitWarning, InputError
 from lr_torch.features import Features, all_logits, as_features, as_tensor
 from lr_torch.fitting import fit, training_rows
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import Penalty
+from lr_torch.objective import Penalty, probabilities
 from lr_torch.rows import Rows
 from lr_torch.solvers.verdicts import too_narrow
 from lr_torch.summary.inference import summarise
@@ -58,10 +58,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         return _like(X, self._logits(X))
 
     def predict_proba(self, X: Any) -> Any:
-        logits = self._logits(X)
-        if logits.ndim == 1:
-            return _like(X, torch.stack([-logits, logits], dim=1).sigmoid_())
-        return _like(X, logits.softmax(1))
+        return _like(X, probabilities(self._logits(X)))
 
     def predict_log_proba(self, X: Any) -> Any:
         logits = self._logits(X)

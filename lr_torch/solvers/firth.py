@@ -10,9 +10,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from lr_torch.objective import probabilities
 from lr_torch.rows import Rows
-from lr_torch.solvers.design import Design, DesignBlock
-from lr_torch.solvers.information import Information, information, probabilities
+from lr_torch.solvers.design import Design, DesignBlock, class_logits
+from lr_torch.solvers.information import Information, information
 
 MEMORY = 20  # H leaves out the penalty's own curvature, which this many past steps supply
 
@@ -22,7 +23,7 @@ def penalised_information(rows: Rows, design: Design, theta: Tensor) -> Informat
     point = information(rows, design, theta)
 
     def share(block: DesignBlock) -> tuple[Tensor]:
-        p = probabilities(block.z, theta)
+        p = probabilities(class_logits(block.z, theta))
         leverage = block.weight * p.prod(1) * (block.z @ point.inverse_root).square_().sum(1)
         return ((leverage * (0.5 - p[:, 1])) @ block.z,)
 

@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
+from lr_torch.objective import probabilities
 
-def probabilities(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """p and p * (1 - p), each (n, k), where k is 1 for two classes. Both keep their digits near p = 1."""
-    if logits.ndim == 1:
-        p = logits[:, None].sigmoid()
-        return p, p * (-logits[:, None]).sigmoid()
-    p = logits.T.softmax(0).T
-    return p, p * (1 - p)
+
+def mean_and_variance(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """p and its variance p * (1 - p), each (n, k), where k is 1 for two classes."""
+    p = probabilities(logits)
+    others, p = p.chunk(2, dim=1) if logits.ndim == 1 else (1 - p, p)
+    return p, p * others
 
 
 def hessian(design: Tensor, p: Tensor, h: Tensor, weight: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lr_torch.objective import losses
+from lr_torch.objective import losses, probabilities
 from lr_torch.rows import Rows
 from lr_torch.solvers import hessian
 from lr_torch.solvers.design import Design, DesignBlock, by_class, class_logits
@@ -63,16 +63,11 @@ def losses_and_errors(odds: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
     return each.detach(), errors
 
 
-def probabilities(z: Tensor, theta: Tensor) -> Tensor:
-    """(m, k). With the classes first, the softmax is vectorised over the rows."""
-    return class_logits(z, theta).T.softmax(0).T
-
-
 def _share(block: DesignBlock, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     z, y, weight = block
     odds = z @ theta.T
     each, errors = losses_and_errors(odds, y)
-    p, variance = (part[:, -len(theta) :] for part in hessian.probabilities(_as_logits(odds)))
+    p, variance = (part[:, -len(theta) :] for part in hessian.mean_and_variance(_as_logits(odds)))
     return (
         each @ weight,
         (errors * weight[:, None]).T @ z,
@@ -83,7 +78,7 @@ def _share(block: DesignBlock, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def _square_roots(block: DesignBlock, theta: Tensor) -> Iterator[Tensor]:
     """Rows whose Gram matrix is the block's share of H: diag(p) - p p' = sum_c p_c (e_c - p)(e_c - p)'."""
     z, _, weight = block
-    p = probabilities(z, theta)
+    p = probabilities(class_logits(z, theta))
     if len(theta) == 1:
         yield z * (weight * p.prod(1)).sqrt()[:, None]
         return

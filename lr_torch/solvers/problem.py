@@ -13,7 +13,7 @@ from lr_torch.features import Features, delivered, dense, spans
 from lr_torch.objective import Penalty, weighted_loss
 from lr_torch.products import linear
 from lr_torch.rows import Block, Rows
-from lr_torch.solvers.hessian import probabilities
+from lr_torch.solvers.hessian import mean_and_variance
 
 # Up to this many multiplications a pass, time goes to calling torch, not to arithmetic.
 _SMALL = 2**17
@@ -110,7 +110,7 @@ class Problem:
         """Each block with its probabilities p, and s * p * (1 - p): the loss's curvature in each logit."""
         weight, bias = self._parts(theta)
         for block in self.blocks():
-            p, variance = probabilities(self._logits(block, weight, bias))
+            p, variance = mean_and_variance(self._logits(block, weight, bias))
             variance = torch.threshold(variance, 1e-20, 0.0)  # denormal numbers would slow the products
             yield block, p, variance.to(self.dtype) * block.weight.to(self.dtype)[:, None]
 

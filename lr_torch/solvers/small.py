@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from lr_torch.solvers import dense
-from lr_torch.solvers.hessian import hessian, probabilities
+from lr_torch.solvers.hessian import hessian, mean_and_variance
 from lr_torch.solvers.problem import Problem
 
 
@@ -20,7 +20,7 @@ class Whole:
 
 def build(problem: Problem, theta: Tensor) -> Whole | dense.Dense:
     design, weight, ridge = problem.design
-    p, variance = probabilities(design @ (theta[0] if len(theta) == 1 else theta.T))
+    p, variance = mean_and_variance(design @ (theta[0] if len(theta) == 1 else theta.T))
     matrix = problem.rows.sum(hessian(design, p, variance * weight[:, None], weight))
     diagonal = matrix.diagonal().view_as(theta).add_(ridge)
     if problem.penalty.l1:  # which needs to solve with parts of the matrix

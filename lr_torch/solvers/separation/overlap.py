@@ -6,8 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lr_torch.solvers.design import DesignBlock
-from lr_torch.solvers.information import Information, probabilities
+from lr_torch.objective import probabilities
+from lr_torch.solvers.design import DesignBlock, class_logits
+from lr_torch.solvers.information import Information
 from lr_torch.solvers.separation.pairs import NULL, Pairs
 from lr_torch.solvers.triangle import from_blocks
 
@@ -36,7 +37,7 @@ def proven_ties(pairs: Pairs, theta: Tensor) -> Tensor:
     """
 
     def doubts(block: DesignBlock, rivals: Tensor) -> Tensor:
-        p = probabilities(block.z, theta.view(pairs.shape))
+        p = probabilities(class_logits(block.z, theta.view(pairs.shape)))
         return p * block.weight[:, None] * (rivals & (p > _IN_DOUBT))
 
     def weighted_vectors() -> Iterator[Tensor]:
