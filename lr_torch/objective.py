@@ -21,10 +21,11 @@ _ONE = torch.ones((), dtype=torch.float32, device="cpu")  # a Python 1 would be 
 def probabilities(logits: Tensor) -> Tensor:
     """Each class's probability, from (n,) logits for two classes or (n, k) for more: -> (n, classes).
 
-    Class 0 of two is not 1 - p, which would lose a tiny probability. With the classes first, a softmax is
-    vectorised over the rows, which are many.
+    Class 0 of two is not 1 - p, which would lose a tiny probability.
     """
-    return (torch.stack([-logits, logits]).sigmoid_() if logits.ndim == 1 else logits.T.softmax(0)).T
+    if logits.ndim == 1:
+        return torch.stack([-logits, logits], dim=1).sigmoid_()
+    return logits.softmax(1) if _fills_vectors(logits) else logits.T.softmax(0).T
 
 
 def losses(logits: Tensor, y: Tensor) -> Tensor:
@@ -38,7 +39,14 @@ def losses(logits: Tensor, y: Tensor) -> Tensor:
         # -log sigmoid(z) for class 1 and -log sigmoid(-z) for class 0. Unlike the usual (1 - y) z - log
         # sigmoid(z), this subtracts nothing, so tiny losses keep their digits.
         return F.softplus(logits * _ONE.sub(y, alpha=2), threshold=40)
+    if _fills_vectors(logits):
+        return -logits.log_softmax(1).gather(1, y[:, None].long())[:, 0]
     return -logits.T.log_softmax(0).gather(0, y[None].long())[0]
+
+
+def _fills_vectors(logits: Tensor) -> bool:
+    """Whether a softmax vectorises along each row. If not, it is faster across the rows, classes first."""
+    return logits.shape[1] >= 16 and logits.is_contiguous()
 
 
 def weighted_loss(logits: Tensor, block: Block) -> Tensor:
@@ -54,6 +62,8 @@ class Penalty:
 
     def add_l2(self, loss: Tensor, weight: Tensor, part: float = 1.0) -> Tensor:
         """The loss plus a part of the L2 term. A block of rows carries its part, and the parts sum to 1."""
+        if not self.l2:
+            return loss
         flat = weight if weight.ndim == 1 else weight.flatten()
         return loss.add(flat.dot(flat), alpha=part * self.l2 / 2)
 
