@@ -15,6 +15,7 @@ from lr_torch.solvers import exact, verdicts
 from lr_torch.solvers.iteration import Start, iterate
 from lr_torch.solvers.problem import Problem
 from lr_torch.solvers.progress import State, finish
+from lr_torch.solvers.row_space import RowSpace
 from lr_torch.solvers.survey import survey
 from lr_torch.splits import fold_numbers
 
@@ -44,8 +45,10 @@ class CrossValidation:
 class Paths:
     """One model for each set of training rows, moved together from one penalty to the next."""
 
-    def __init__(self, folds: list[Rows], intercept: bool, options: FitOptions) -> None:
-        self.problems = [Problem.of(rows, Penalty(1.0), intercept) for rows in folds]
+    def __init__(self, whole: Problem, folds: list[Rows], options: FitOptions) -> None:
+        """`whole` has every fold's rows, and a penalty of the kind that is to come."""
+        self.whole, self.space = whole, RowSpace.of(whole)
+        self.problems = [self.space.square(rows) if self.space else whole.on(rows) for rows in folds]
         self.thetas = [exact.frequencies(problem) for problem in self.problems]
         self.options = options
 
@@ -66,9 +69,10 @@ class Paths:
                 warnings.warn(f"{where}: {verdicts.message(end.iterations, end.failure)}", FitWarning, 2)
             self.thetas[fold], moved = end.point.theta, end.point.theta - last
             hessian = None if problem.is_small else end.hessian
-        return [
-            problem.weight_and_bias(theta) for problem, theta in zip(self.problems, self.thetas, strict=True)
-        ]
+        thetas = self.thetas
+        if self.space:  # all in one pass
+            thetas = list(self.space.widened(torch.cat(thetas)).chunk(len(thetas)))
+        return [self.whole.weight_and_bias(theta) for theta in thetas]
 
 
 def choose_l2(rows: Rows, intercept: bool, options: FitOptions, seed: int) -> CrossValidation:
@@ -80,10 +84,10 @@ def choose_l2(rows: Rows, intercept: bool, options: FitOptions, seed: int) -> Cr
         raise InputError(
             f"fit.l2: cv needs two rows of each class, and one for each of the {options.folds} folds."
         )
-    paths = Paths(training, intercept, options)
+    paths = Paths(Problem.of(rows, Penalty(1.0, options.l1), intercept), training, options)
 
     # The path runs through the default strength, and at least as far as its equal for features of this size.
-    usual, curvature = default_l2(rows.total_weight), _total_curvature(paths.problems[0])
+    usual, curvature = default_l2(rows.total_weight), _total_curvature(paths.whole.on(training[0]))
     first = math.ceil(_STEPS_PER_DECADE * math.log10(curvature / usual))
     l2s: list[float] = []
     losses: list[list[float]] = []

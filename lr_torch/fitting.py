@@ -18,7 +18,7 @@ from lr_torch.processes import Group
 from lr_torch.rows import Rows
 from lr_torch.solvers import epochs, exact, unpenalised
 from lr_torch.solvers.estimate import Estimate
-from lr_torch.solvers.progress import Outcome, Progress, State, finish
+from lr_torch.solvers.progress import Progress, State, finish
 from lr_torch.terms import Term
 from lr_torch.torch_modes import plain_modes, with_float64
 
@@ -106,7 +106,7 @@ def fit(
         def watch(progress: Progress) -> None:
             history.append(progress.objective)
             if callback is not None:
-                _assign(model, progress)
+                _assign(model, *progress.parameters())
                 if progress.state is not None:
                     ours = {
                         "history": torch.tensor(history, dtype=torch.float64),
@@ -116,7 +116,7 @@ def fit(
                 callback(progress)
 
         outcome = finish(solve, watch)
-        _assign(model, outcome)
+        _assign(model, outcome.weight, outcome.bias)
     if outcome.converged is False:
         warnings.warn(outcome.message, FitWarning, stacklevel=2)
     return FitResult(
@@ -192,8 +192,8 @@ def _start(
     return starting(model.linear.weight), None if model.linear.bias is None else starting(model.linear.bias)
 
 
-def _assign(model: LogisticRegression, source: Progress | Outcome) -> None:
+def _assign(model: LogisticRegression, weight: Tensor, bias: Tensor | None) -> None:
     with torch.inference_mode(model.linear.weight.is_inference()), torch.no_grad():
-        model.linear.weight.copy_(source.weight.to(model.linear.weight.dtype))
-        if source.bias is not None:
-            model.linear.bias.copy_(source.bias.to(model.linear.bias.dtype))
+        model.linear.weight.copy_(weight.to(model.linear.weight.dtype))
+        if bias is not None:
+            model.linear.bias.copy_(bias.to(model.linear.bias.dtype))

@@ -1,7 +1,8 @@
-"""The two products with a block of features, x W' and r' x, which is where the time of a fit goes."""
+"""The products with a block of features, above all x W' and r' x, which is where the time of a fit goes."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,6 +10,8 @@ from lr_torch.sparse import SparseRows
 
 # Below this many entries, a product is over before a second thread has started.
 _PARALLEL_ENTRIES = 2**18
+# NumPy's threads spin on after a product and slow torch's. Below this many multiplications, that costs more.
+_NUMPY_WORK = 2**32
 
 
 def linear(x: Tensor | SparseRows, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -36,6 +39,15 @@ def weighted_sums(weights: Tensor, x: Tensor | SparseRows) -> Tensor:
         by_lane = weights.unflatten(0, (lanes, -1)).mT.contiguous()
         return torch.bmm(by_lane, x.unflatten(0, (lanes, -1))).sum(0)
     return weights.T @ x
+
+
+def gram(x: Tensor) -> Tensor:
+    """x x'. NumPy sees that it is symmetric and does half the work, which torch cannot."""
+    if not x.is_cpu or len(x) * x.numel() < _NUMPY_WORK:
+        return x @ x.T
+    array = x.numpy()
+    with np.errstate(all="ignore"):  # an overflow shows in the result
+        return torch.from_numpy(array @ array.T)
 
 
 def _lanes(x: Tensor) -> int:

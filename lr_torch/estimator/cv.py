@@ -16,6 +16,7 @@ from lr_torch.features import as_tensor
 from lr_torch.objective import evaluate
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
+from lr_torch.solvers.problem import Problem
 from lr_torch.torch_modes import plain_modes
 
 
@@ -74,7 +75,8 @@ class LogisticClassifierCV(BaseClassifier):
 
         scores = []
         with plain_modes(rows.device):
-            paths = Paths(training, self.fit_intercept, FitOptions(tol=self.tol, max_iter=self.max_iter))
+            whole = Problem.of(rows, self._penalty(1.0, rows), self.fit_intercept)
+            paths = Paths(whole, training, FitOptions(tol=self.tol, max_iter=self.max_iter))
             for C in self.Cs_:
                 models = paths.advance([self._penalty(C, part) for part in training])
                 scores.append(

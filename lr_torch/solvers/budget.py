@@ -62,8 +62,11 @@ class _Budget:
     @property
     def one_pass(self) -> float:
         problem, k = self.problem, self.problem.rows.outputs
-        per_entry = 40 + 4 * k if isinstance(problem.rows.x, Tensor) else 120 + 80 * k
-        return problem.entries * per_entry + k * (1000 * problem.height + 2000 * problem.rows.width) + 5e7
+        return (
+            problem.entries * problem.entry_work
+            + k * (1000 * problem.height + 2000 * problem.rows.width)
+            + 5e7
+        )
 
     @property
     def work(self) -> float:
@@ -137,9 +140,7 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
         wanted = max(int((importance[0] > 1).sum()), 1)
         if not budget.affords(1, wanted):
             rank = budget.rank()
-            cost = (
-                _SURVEY_PASSES + 2 * budget.low_rank_work(rank) / budget.one_pass
-            )  # the next will be larger
+            cost = _SURVEY_PASSES + 2 * budget.low_rank_work(rank) / budget.one_pass  # the next is larger
             if not rebuilds and not isinstance(problem.rows.x, Tensor):
                 rank, cost = 0, cost / 2  # sparse columns seldom overlap, so the diagonal is often enough
             form = low_rank.build(problem, measured, point.theta, rank, rebuilds)
@@ -165,10 +166,20 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
     return Approximation(Curvature(factored, mean), cost, measured.sizes, factored.weakest, sees_all)
 
 
+def diagonal(problem: Problem, theta: Tensor) -> Approximation:
+    """The cheapest approximation, for a point that is probably the optimum already."""
+    measured = survey(problem, theta, 0, 0)
+    form = low_rank.build(problem, measured, theta, rank=0, seed=0)
+    return Approximation(Curvature(form, measured.mean if problem.intercept else None), 8, measured.sizes)
+
+
 def _importance(problem: Problem, point: Point, measured: Survey) -> Tensor:
     """(k, d) above 1 for the columns that need more than their diagonal entry."""
     width, l2, l1 = problem.rows.width, problem.penalty.l2, problem.penalty.l1
     if l1:  # the weights that are not zero, then those that are nearest to leaving zero
         return (point.gradient[:, :width].abs() / (0.8 * l1)).where(point.theta[:, :width] == 0, 1e30)
     diagonal = measured.diagonal[:, :width]
-    return diagonal / (1.1 * l2) if l2 else torch.full_like(diagonal, 2.0)
+    # Where dense rows are fewer than their columns, many faint columns add up to a few steep directions.
+    all_matter = not l2 or (isinstance(problem.rows.x, Tensor) and problem.rows.count < width)
+    importance = diagonal / (1.1 * l2) if l2 else torch.zeros_like(diagonal)
+    return importance + 2 * all_matter

@@ -60,14 +60,12 @@ def solve(
         state["epochs"] = torch.tensor([epoch, best_epoch])
         good = state if objective <= ceiling else None  # keep the last good checkpoint
         return Progress(
-            epoch, objective, now.view_as(weight), now_bias, penalty.l2, lr, losses, held_loss, good
+            epoch, objective, lambda: (now.view_as(weight), now_bias), penalty.l2, lr, losses, held_loss, good
         )
 
     if resume is None:
         yield progress(start)
-    rate = torch.zeros(
-        (), dtype=dtype, device=rows.device
-    )  # a tensor, so that a captured graph sees it decay
+    rate = torch.zeros((), dtype=dtype, device=rows.device)  # a tensor, so a captured graph sees it decay
     current, current_bias = _pair([parameter.requires_grad_() for parameter in parameters])
     run = descent(current, current_bias, velocities, rate, options.momentum, penalty, batches)
     if graphs.can_replay(rows):

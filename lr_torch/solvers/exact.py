@@ -1,7 +1,9 @@
 """The exact solver: choose a start, iterate to the optimum, and round the weights to the model's dtype."""
 
 import math
+from collections.abc import Generator
 from dataclasses import replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -9,10 +11,11 @@ from torch import Tensor
 from lr_torch.objective import Penalty
 from lr_torch.options import FitOptions
 from lr_torch.rows import Rows
-from lr_torch.solvers import budget, verdicts
+from lr_torch.solvers import budget, margins, verdicts
 from lr_torch.solvers.iteration import End, Start, iterate
 from lr_torch.solvers.problem import Point, Problem
 from lr_torch.solvers.progress import Outcome, Progress, Solve, State, finish
+from lr_torch.solvers.row_space import RowSpace
 
 TOLERANCE = 1e-6
 
@@ -37,8 +40,8 @@ def solve(
         value = problem.value(theta)
         if not math.isfinite(value):
             rows.require_finite()
-        yield Progress(0, value, weight, bias, penalty.l2)
-        start = _better_start(problem, theta, value)
+        yield Progress(0, value, lambda: (weight, bias), penalty.l2)
+        start = yield from _better_start(problem, theta, value, options)
     else:
         start = Start.restore(resume, rows.device)
     polish = options.tol is None and problem.is_small
@@ -61,16 +64,21 @@ def _class_shares(problem: Problem) -> Tensor:
     return shares if problem.intercept else torch.full_like(shares, 1 / len(shares))
 
 
-def _better_start(problem: Problem, given: Tensor, value: float) -> Start:
+def _better_start(
+    problem: Problem, given: Tensor, value: float, options: FitOptions
+) -> Generator[Progress, None, Start]:
     """The given theta if it beats predicting the class frequencies, which random weights do not.
 
-    Otherwise those frequencies or, where rows are plentiful, a rough fit to a small part of them, which
-    also gives the first Hessian.
+    Otherwise those frequencies or a fit to a smaller problem, which also gives the first Hessian: where rows
+    are few, the square one, and where they are plentiful, a small part of them.
     """
     shares = _class_shares(problem)
     entropy = -float(shares @ shares.log())
-    if value < 0.9999 * entropy:
+    # Random weights on wide data can beat the frequencies by luck.
+    if value < (0.9 if problem.rows.count < problem.rows.width else 0.9999) * entropy:
         return Start(problem.without_gauge(given))
+    if space := RowSpace.of(problem):
+        return (yield from _square_fit(space, options))
     theta = frequencies(problem)
     few = min(problem.rows.count // 12, 2**23 // problem.rows.width)
     if not problem.is_small and few * float(shares.min()) > 30 * problem.rows.width:
@@ -82,6 +90,21 @@ def _better_start(problem: Problem, given: Tensor, value: float) -> Start:
             if point.value < entropy:
                 return Start(point.theta, hessian=_hessian_of(part, point))
     return Start(theta)
+
+
+def _square_fit(space: RowSpace, options: FitOptions) -> Generator[Progress, None, Start]:
+    """Go far enough that the wide problem's gradient alone can prove the optimum, as it usually does."""
+    square, path = space.square(space.wide.rows), list[Progress]()
+    start = margins.start(space, square, frequencies(square))
+    end = finish(iterate(square, start, max(tolerance(options) / 10, 1e-15), options.max_iter), path.append)
+
+    def parameters(progress: Progress) -> tuple[Tensor, Tensor | None]:
+        return space.wide.weight_and_bias(space.widened(square.theta(*progress.parameters())))
+
+    for progress in path:
+        yield replace(progress, parameters=partial(parameters, progress), state=None)
+    theta = space.widened(end.point.theta)
+    return Start(theta, end.iterations, hessian=budget.diagonal(space.wide, theta))
 
 
 def _hessian_of(part: Problem, point: Point) -> budget.Approximation | None:

@@ -7,6 +7,7 @@ predicts, which near the optimum is the distance from it.
 import math
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -60,14 +61,14 @@ def iterate(
     problem = problem.in_float64() if start.in_float64 else problem
     point = problem.at(start.theta)
     iteration, rebuilds, precise = start.iteration, start.rebuilds, start.precise
-    pace = None if start.hessian is None else Pace(start.hessian)
+    pace = None if start.hessian is None else Pace(start.hessian, iteration)
     pairs: list[Pair] = []
     while True:
         if problem.penalty == NO_PENALTY and point.value < 1e-10:
             return End(problem, point, iteration, verdicts.SEPARATED, None)
         if pace is None:
             problem, point, hessian = _rebuilt(problem, point, rebuilds, precise)
-            pace, pairs = Pace(hessian), []
+            pace, pairs = Pace(hessian, iteration), []
             rebuilds, precise = rebuilds + 1, precise or hessian.weakest < budget.FLOAT32_WEAKEST
         target = tolerance if not polish else _NEWTON_REACH if pace.hessian.is_exact else ROUNDING
 
@@ -103,7 +104,11 @@ def iterate(
         resumable = Start(point.theta, iteration, rebuilds, precise, problem.dtype == torch.float64)
         state = None if pace else resumable.state()
         yield Progress(
-            iteration, point.value, *problem.weight_and_bias(point.theta), problem.penalty.l2, state=state
+            iteration,
+            point.value,
+            partial(problem.weight_and_bias, point.theta),
+            problem.penalty.l2,
+            state=state,
         )
     is_near = pace.is_within(tolerance) and not outliers.escape(problem, point, tolerance)
     return End(problem, point, iteration, None if is_near else failure, pace.hessian)

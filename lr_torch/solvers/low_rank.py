@@ -64,9 +64,9 @@ def build(problem: Problem, survey: Survey, theta: Tensor, rank: int, seed: int)
         resolved = values > 100 * torch.finfo(problem.dtype).eps * values[-1]
         root = (turn[:, resolved] * values[resolved].rsqrt()).T @ image  # the approximation is root' root
         values, turn = torch.linalg.eigh(root @ root.T)
-        vectors = (turn * values.rsqrt()).T @ root
-        ratios = values / values[0]
-        scale = scale * values[0].sqrt()  # what lies below the smallest eigenvalue found is taken to equal it
+        if len(values):  # none, if the rows' curvature has underflowed
+            vectors, ratios = (turn * values.rsqrt()).T @ root, values / values[0]
+            scale = scale * values[0].sqrt()  # what lies below the least eigenvalue is taken to equal it
 
     if problem.intercept:
         scale = torch.cat([scale, survey.mass[:, None].sqrt()], dim=1)

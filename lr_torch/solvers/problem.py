@@ -48,6 +48,12 @@ class Problem:
         return self.entries * self.rows.outputs <= _SMALL
 
     @property
+    def entry_work(self) -> int:
+        """What a pass spends on each entry of x: floating-point operations, or the time they would take."""
+        k = self.rows.outputs
+        return 40 + 4 * k if isinstance(self.rows.x, Tensor) else 120 + 80 * k
+
+    @property
     def noise(self) -> float:
         """The relative rounding error of J."""
         return 1e-13 if self.dtype == torch.float64 else 2e-8

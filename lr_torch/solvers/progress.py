@@ -16,8 +16,7 @@ Result = TypeVar("Result")
 class Progress:
     step: int  # epochs or iterations done; 0 is the start
     objective: float  # J. In an SGD epoch, its loss is the mean over the batches as they came
-    weight: Tensor  # (k, d)
-    bias: Tensor | None  # (k,)
+    parameters: Callable[[], tuple[Tensor, Tensor | None]]  # the weight (k, d) and bias (k,), on demand
     l2: float
     lr: float | None = None  # SGD's rate before any decay
     batch_losses: Tensor | None = None

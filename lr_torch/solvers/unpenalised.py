@@ -155,8 +155,8 @@ def _descend(
 
 
 def _progress(position: _Position, basis: Basis) -> Progress:
-    weight, bias = basis.design.weight_and_bias(position.point.theta, torch.float64)
-    return Progress(position.step, position.point.loss, weight, bias, l2=0.0)
+    parameters = partial(basis.design.weight_and_bias, position.point.theta, torch.float64)
+    return Progress(position.step, position.point.loss, parameters, l2=0.0)
 
 
 def _outcome(

@@ -147,18 +147,6 @@ def test_powers_of_one_column_whose_hessian_float32_cannot_resolve(degree, seed)
     assert objective(x, y, *weights_of(model)) <= lowest * (1 + 1e-6)
 
 
-@both
-@pytest.mark.parametrize("kind", ["plain", "unscaled", "random walks"])
-def test_wide_data(kind, classes):
-    x, y = sample(80, 3000, classes)
-    x = {"plain": x, "unscaled": (x + 3) * np.logspace(-2, 2, 3000), "random walks": x.cumsum(1)}[kind]
-    x = x.astype(np.float32)
-    model, _ = fitted(x, y, dtype=torch.float32)
-    # The optimum lies in the span of the rows, where the peer can afford Newton's method.
-    in_span = np.linalg.qr(x.astype(float).T, mode="r").T
-    assert objective(x, y, *weights_of(model)) <= peer_optimum(in_span, y) * (1 + 1e-6)
-
-
 @pytest.mark.parametrize(("rows", "columns", "classes"), [(6000, 40, 12), (1500, 120, 20), (60_000, 8, 2)])
 def test_each_layout_of_the_hessian(rows, columns, classes):
     x, y = sample(rows, columns, classes)

@@ -44,7 +44,7 @@ def test_it_matches_torch_optim_step_for_step(classes, batch_size, momentum, dec
             losses.append(loss.item())
         schedule.step()
         np.testing.assert_allclose(progress.batch_losses, losses, rtol=1e-12)
-        np.testing.assert_allclose(progress.weight, weights_of(twin)[0], rtol=1e-11)
+        np.testing.assert_allclose(progress.parameters()[0], weights_of(twin)[0], rtol=1e-11)
     assert len(seen) == 5
     np.testing.assert_allclose(flat(model), flat(twin), rtol=1e-11)
 
@@ -140,7 +140,7 @@ def test_early_stopping_keeps_the_best_epoch():
     model, _ = sgd(*sample(100, 60), patience=3, callback=seen.append, **options)
     best = min(seen[1:], key=lambda progress: progress.validation_loss)
     assert seen[-1].step == best.step + 3 < 200
-    assert np.array_equal(weights_of(model)[0], best.weight)
+    assert np.array_equal(weights_of(model)[0], best.parameters()[0])
 
 
 def test_resuming_from_any_epoch_gives_the_unbroken_weights():

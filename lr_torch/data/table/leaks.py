@@ -28,10 +28,8 @@ def _gives_away(column: Column, values: np.ndarray, y: np.ndarray) -> bool:
     shares = np.bincount(y) / len(y)
     differ = y[1:] != y[:-1]
     if isinstance(column, NumberColumn):
-        pairs, found = (
-            len(differ),
-            differ.sum() - (np.count_nonzero(shares) - 1),
-        )  # each class has to end once
+        pairs = len(differ)
+        found = differ.sum() - (np.count_nonzero(shares) - 1)  # each class has to end once
     else:
         same_level = values[1:] == values[:-1]
         pairs, found = same_level.sum(), differ[same_level].sum()
