@@ -8,7 +8,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from lr_torch.data.table import workbook
+from lr_torch.data.table import workbook_size
 from lr_torch.errors import InputError
 
 HEADER = ["id", "Größe", "price", "town", "joined", "y"]
@@ -146,8 +146,38 @@ def test_a_stray_cell_at_the_sheets_far_corner_is_refused(read, tmp_path):
         read(tmp_path / "book.xlsx")
 
 
+def save_open_document(path, rows):
+    """As LibreOffice writes it, with empty cells out to the sheet's edges. A number is so many empty rows."""
+
+    def cell(value):
+        if value is None:
+            return '<table:table-cell table:number-columns-repeated="700"/>'
+        kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+        return f"<table:table-cell office:value-type={kind}><text:p>{value}</text:p></table:table-cell>"
+
+    def row(cells):
+        if isinstance(cells, int):
+            return f'<table:table-row table:number-rows-repeated="{cells}">{cell(None)}</table:table-row>'
+        return f"<table:table-row>{''.join(map(cell, [*cells, None]))}</table:table-row>"
+
+    table = f'<table:table table:name="data">{"".join(map(row, [*rows, 900_000]))}</table:table>'
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f"<office:spreadsheet>{table}</office:spreadsheet>")
+    return path
+
+
+def test_an_open_document_sheet_is_measured_by_its_filled_cells(read, in_units, tmp_path):
+    rows = [["x", "y"], [1.5, "no"], [2.5, "yes"], [4, "no"]]
+    found = in_units(read(save_open_document(tmp_path / "book.ods", rows)))
+    np.testing.assert_allclose(found["x"], [1.5, 2.5, 4], rtol=1e-6)
+    with pytest.raises(InputError, match="column ZY and row 100,005"):
+        read(save_open_document(tmp_path / "book.ods", [*rows, 100_000, [None, "oops"]]))
+
+
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(workbook_size, "MAX_UNPACKED_BYTES", 2**20)
     path = save_workbook(tmp_path / "book.xlsx", data=[HEADER, *ROWS])
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet2.xml", " " * 2**21)

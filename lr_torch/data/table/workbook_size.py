@@ -1,0 +1,86 @@
+"""A small workbook can unpack to gigabytes, or span billions of cells with one stray far-off cell.
+
+The reader would allocate them all, so a zipped workbook is measured before it is opened.
+"""
+
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO
+
+from lr_torch.errors import InputError
+
+MAX_UNPACKED_BYTES = 2**30
+MAX_CELLS = 25_000_000  # in the rectangle from A1 to a sheet's last row and column
+_REMEDY = "Save the table as CSV or Parquet, which have no such limit."
+
+_EXCEL_CELL = re.compile(rb'\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')  # the address of a cell that is not empty
+_OPEN_DOCUMENT_TAG = re.compile(rb"<table:(?:covered-)?(table|table-row|table-cell)([\s/][^>]*)?>")
+_REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
+
+
+def refuse_huge(path: Path) -> None:
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        if size > MAX_UNPACKED_BYTES:
+            limit = f"The limit is {MAX_UNPACKED_BYTES >> 20:,} MB."
+            raise InputError(f"{path.name} unpacks to {size >> 20:,} MB. {limit} {_REMEDY}")
+        for member in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml|content\.xml", member):
+                reaches = _open_document_reaches if member == "content.xml" else _excel_reaches
+                with archive.open(member) as sheet:
+                    for height, width in reaches(_chunks(sheet)):
+                        refuse_wide_span(height, width, path.name)
+
+
+def refuse_wide_span(height: int, width: int, source: str) -> None:
+    if height * width > MAX_CELLS:
+        raise InputError(
+            f"{source} has a sheet that reaches column {_letters(width)} and row {height:,}. "
+            f"The limit is {MAX_CELLS:,} cells. Delete any stray cell out there. {_REMEDY}"
+        )
+
+
+def _chunks(xml: IO[bytes]) -> Iterator[bytes]:
+    """Pieces that cut no tag in two."""
+    rest = b""
+    while piece := xml.read(2**22):
+        whole, end, rest = (rest[-(2**16) :] + piece).rpartition(b">")
+        yield whole + end
+
+
+def _excel_reaches(chunks: Iterable[bytes]) -> Iterator[tuple[int, int]]:
+    """The rows and columns spanned so far, by the cells' addresses: a sheet's declared size may be wrong."""
+    height = width = 0
+    for addresses in filter(None, map(_EXCEL_CELL.findall, chunks)):
+        columns, rows = map(set, zip(*addresses, strict=True))
+        height, width = max(height, *map(int, rows)), max(width, *map(_number, columns))
+        yield height, width
+
+
+def _open_document_reaches(chunks: Iterable[bytes]) -> Iterator[tuple[int, int]]:
+    """The same for a format that has no addresses, but says how often each row and cell repeats."""
+    row = column = width = 0
+    for chunk in chunks:
+        for tag, attributes in _OPEN_DOCUMENT_TAG.findall(chunk):
+            count = int(repeats[1]) if (repeats := _REPEATS.search(attributes)) else 1
+            if tag == b"table":
+                row = width = 0
+            elif tag == b"table-row":
+                row, column = row + count, 0
+            else:
+                column += count
+                if b"value-type" in attributes:
+                    width = max(width, column)
+                    yield row, width
+
+
+def _number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+
+
+def _letters(number: int) -> str:
+    return _letters((number - 1) // 26) + chr(ord("A") + (number - 1) % 26) if number else ""
