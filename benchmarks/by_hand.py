@@ -75,6 +75,10 @@ def main(command: str, source: str, path: str, saved: str, output: str) -> None:
     elif command == "predict":
         p = model.predict_proba(x)
         pd.DataFrame(p).assign(prediction=model.classes_[p.argmax(1)]).to_csv(output, index=False)
+    elif source == "libsvm":
+        entries = x.multiply(model[1].coef_).tocoo()
+        table = {"row": entries.row, "term": entries.col, "contribution": entries.data}
+        pd.DataFrame(table).to_csv(output, index=False)
     else:  # each feature's contribution, or where they are too many to write, the logits
         features = model[0].transform(x)
         narrow = isinstance(features, np.ndarray) and features.shape[1] < 200

@@ -133,6 +133,7 @@ def python_calls(classes: int, columns: int) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    commands("table", 100)  # compiles the modules and fills matplotlib's font cache
     chosen = sys.argv[1:] or [*SIZES, "python"]
     rows = (commands(source, size) for source in SIZES if source in chosen for size in SIZES[source])
     print_table(["source", "rows", *COMMANDS, "our peak memory", "the peer's"], rows)
