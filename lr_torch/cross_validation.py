@@ -50,24 +50,30 @@ class Paths:
         self.whole, self.space = whole, RowSpace.of(whole)
         self.problems = [self.space.square(rows) if self.space else whole.on(rows) for rows in folds]
         self.thetas = [exact.frequencies(problem) for problem in self.problems]
+        self.trends = [torch.zeros_like(theta) for theta in self.thetas]
+        self.sizes = [0.0] * len(folds)  # of each fold's own last move
         self.options = options
 
     def advance(self, penalties: list[Penalty]) -> list[tuple[Tensor, Tensor | None]]:
         """Fit each fold with its penalty, and give its weight and bias.
 
         The folds share most of their rows. So each borrows the Hessian of the one before it, and starts by
-        moving as that one did.
+        moving as that one did. Its own further move last time is repeated too, less if those are shrinking.
         """
         moved, hessian = torch.zeros_like(self.thetas[0]), None
         for fold, (problem, penalty) in enumerate(zip(self.problems, penalties, strict=True)):
             last = self.thetas[fold]
-            start = Start(last + (moved * (last != 0) if penalty.l1 else moved), hessian=hessian)
+            guess = moved + self.trends[fold]
+            start = Start(last + (guess * (last != 0) if penalty.l1 else guess), hessian=hessian)
             limits = exact.tolerance(self.options), self.options.max_iter
             end = finish(iterate(replace(problem, penalty=penalty), start, *limits))
             if end.failure:
                 where = f"Fold {fold}, at l2 = {penalty.l2:.3g}"
                 warnings.warn(f"{where}: {verdicts.message(end.iterations, end.failure)}", FitWarning, 2)
-            self.thetas[fold], moved = end.point.theta, end.point.theta - last
+            own = end.point.theta - last - moved
+            size = float(own.norm())
+            self.trends[fold] = own * (size / self.sizes[fold] if size < self.sizes[fold] else 1)
+            self.thetas[fold], self.sizes[fold], moved = end.point.theta, size, moved + own
             hessian = None if problem.is_small else end.hessian
         thetas = self.thetas
         if self.space:  # all in one pass

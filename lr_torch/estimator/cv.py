@@ -1,5 +1,6 @@
 """`LogisticClassifierCV`."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +14,9 @@ from lr_torch.errors import InputError
 from lr_torch.estimator.base import BaseClassifier, on_host
 from lr_torch.estimator.classifier import LogisticClassifier
 from lr_torch.features import as_tensor
-from lr_torch.objective import evaluate
+from lr_torch.objective import weighted_loss
 from lr_torch.options import FitOptions
+from lr_torch.products import linear
 from lr_torch.rows import Rows
 from lr_torch.solvers.problem import Problem
 from lr_torch.torch_modes import plain_modes
@@ -92,13 +94,10 @@ class LogisticClassifierCV(BaseClassifier):
 
     def _held_out_score(self, rows: Rows, test: np.ndarray, weight: Tensor, bias: Tensor | None) -> float:
         index = as_tensor(test).to(rows.x.device)
+        if self.scoring == "neg_log_loss":  # from logits: no probability is clipped, no class need appear
+            return -_mean_loss(replace(rows, class_weight=None), index, weight, bias)
         x, y = rows.x.index_select(0, index), rows.y[index]
         row_weight = None if rows.weight is None else rows.weight[index]
-        if (
-            self.scoring == "neg_log_loss"
-        ):  # from logits, so no probability is clipped and no class need appear
-            held = Rows.of(x, y, row_weight, num_classes=rows.num_classes, device=rows.device)
-            return -evaluate(held, weight, bias)
         model = LogisticClassifier()
         model.classes_, model.module_ = self.classes_, self.module_
         self.module_.linear.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
@@ -107,3 +106,10 @@ class LogisticClassifierCV(BaseClassifier):
         return float(
             get_scorer(self.scoring or "accuracy")(model, features, self.classes_[on_host(y)], **weights)
         )
+
+
+def _mean_loss(rows: Rows, index: Tensor, weight: Tensor, bias: Tensor | None) -> float:
+    """Over the rows that the index picks, which are copied a few at a time."""
+    blocks = (rows.take(part, weight.dtype) for part in index.split(rows.block_rows(weight.dtype) // 4))
+    loss, total = rows.add_up((weighted_loss(linear(b.x, weight, bias), b), b.weight.sum()) for b in blocks)
+    return float(loss / total)
