@@ -96,7 +96,8 @@ class SparseRows:
 
     def _csr(self) -> Tensor:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            # torch 2.11 says that the checks are "implicitly" off even when asked to leave them out.
+            warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)")
             return torch.sparse_csr_tensor(
                 self.starts, self.columns, self.values, self.shape, check_invariants=False
             )

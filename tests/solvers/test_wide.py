@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 import scipy.sparse
 import torch
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression as Peer
+from sklearn.model_selection import cross_val_score
 
 from lr_torch import FitWarning, LogisticRegression, fit
 from lr_torch.estimator import LogisticClassifierCV
@@ -101,9 +102,7 @@ def test_an_iteration_limit():
 def test_cross_validation(classes):
     x, y = sample(80, 2000, classes)
     x[:, :50] += y[:, None]
-    options = {"Cs": [1e-4, 1e-2, 1], "cv": 3, "scoring": "neg_log_loss"}
-    peer = LogisticRegressionCV(
-        solver="newton-cg", tol=1e-10, l1_ratios=[0], use_legacy_attributes=False, **options
-    )
-    ours = LogisticClassifierCV(**options).fit(x.astype(np.float32), y)
-    np.testing.assert_allclose(ours.scores_, peer.fit(x, y).scores_[:, 0], rtol=2e-3)
+    ours = LogisticClassifierCV(Cs=[1e-4, 1e-2, 1], cv=3).fit(x.astype(np.float32), y)
+    peers = [Peer(C=C, solver="newton-cg", tol=1e-10) for C in ours.Cs_]
+    expected = [cross_val_score(peer, x, y, cv=3, scoring="neg_log_loss") for peer in peers]
+    np.testing.assert_allclose(ours.scores_.T, expected, rtol=2e-3)

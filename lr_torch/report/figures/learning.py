@@ -31,7 +31,7 @@ def learning_curves(steps: Sequence[Step], step_name: str = "epoch") -> bytes:
         else:
             axes.set_ylim(0, 1.15 * everything.max() or 1)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-        axes.legend(loc="upper right")
+        axes.legend()
     return png(figure)
 
 
