@@ -67,8 +67,8 @@ class Positives:
         self.classes = [c for c in classes if present[c]] if sum(present) > 1 else []
         # One array, with a stretch for each class that is filled from its start.
         counts = np.zeros(rows.num_classes + 1, np.int64)  # the rows of weight 0 come first
-        for labels in rows.present_labels().split(_LOGITS_AT_ONCE):
-            counts += np.bincount(labels.cpu().numpy() + 1, minlength=len(counts))
+        for span in spans(len(rows.y), _LOGITS_AT_ONCE):
+            counts += np.bincount(rows.present_labels(span).cpu().numpy() + 1, minlength=len(counts))
         if rows.num_classes == 2:
             counts[1] = 0
         self.starts = np.append(0, counts[1:].cumsum())

@@ -114,10 +114,10 @@ class Rows:
             return torch.arange(first, last, device=self.x.device)
         return self.weight[span].nonzero()[:, 0] + first
 
-    def present_labels(self) -> Tensor:
+    def present_labels(self, span: slice = slice(None)) -> Tensor:
         """The labels, with -1 for the rows of weight 0."""
-        labels = self.y.to(torch.int16 if self.num_classes < 2**15 else torch.int64)
-        return labels if self.weight is None else labels.where(self.weight != 0, -1)
+        labels = self.y[span].to(torch.int16 if self.num_classes < 2**15 else torch.int64)
+        return labels if self.weight is None else labels.where(self.weight[span].bool(), -1)
 
     def block_rows(self, dtype: torch.dtype) -> int:
         return block_rows(self.x, self.outputs, self.device, dtype)
