@@ -165,8 +165,6 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             "firth": firth,
             "tol": self.tol,
             "max_iter": self.max_iter,
-        }
-        options |= {
             "sample_weight": rows.weight,
             "class_weight": self._class_weight(),
             "names": self._names(),

@@ -24,6 +24,7 @@ _FLOAT64_WEAKEST = 1e-13
 _ALLOWANCE = 12  # passes that the first approximation may cost
 _ROWS_PER_COLUMN = 3
 _SURVEY_PASSES = 2
+_DIAGONAL_COST = 8  # passes claimed for the diagonal, so that it gets a few steps to confirm the optimum
 _NEWTON_STEPS = 40
 _EXACT_PARAMETERS = 500  # a small problem with up to this many gets its true Hessian at every step
 
@@ -170,7 +171,8 @@ def diagonal(problem: Problem, theta: Tensor) -> Approximation:
     """The cheapest approximation, for a point that is probably the optimum already."""
     measured = survey(problem, theta, 0, 0)
     form = low_rank.build(problem, measured, theta, rank=0, seed=0)
-    return Approximation(Curvature(form, measured.mean if problem.intercept else None), 8, measured.sizes)
+    mean = measured.mean if problem.intercept else None
+    return Approximation(Curvature(form, mean), _DIAGONAL_COST, measured.sizes)
 
 
 def _importance(problem: Problem, point: Point, measured: Survey) -> Tensor:
@@ -179,7 +181,8 @@ def _importance(problem: Problem, point: Point, measured: Survey) -> Tensor:
     if l1:  # the weights that are not zero, then those that are nearest to leaving zero
         return (point.gradient[:, :width].abs() / (0.8 * l1)).where(point.theta[:, :width] == 0, 1e30)
     diagonal = measured.diagonal[:, :width]
+    if not l2:
+        return torch.full_like(diagonal, 2.0)
     # Where dense rows are fewer than their columns, many faint columns add up to a few steep directions.
-    all_matter = not l2 or (isinstance(problem.rows.x, Tensor) and problem.rows.count < width)
-    importance = diagonal / (1.1 * l2) if l2 else torch.zeros_like(diagonal)
-    return importance + 2 * all_matter
+    is_wide = isinstance(problem.rows.x, Tensor) and problem.rows.count < width
+    return diagonal / (1.1 * l2) + (2 if is_wide else 0)

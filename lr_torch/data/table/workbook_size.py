@@ -45,7 +45,7 @@ def refuse_wide_span(height: int, width: int, source: str) -> None:
 
 
 def _chunks(xml: IO[bytes]) -> Iterator[bytes]:
-    """Pieces that cut no tag in two."""
+    """Pieces that cut no tag in two. Of a long stretch without tags, only the end is carried over."""
     rest = b""
     while piece := xml.read(2**22):
         whole, end, rest = (rest[-(2**16) :] + piece).rpartition(b">")
