@@ -12,7 +12,7 @@ commands:
 import sys
 from importlib import import_module
 
-from lr_torch.cli import Arguments, launch, say
+from lr_torch.cli.command import Arguments, launch, say
 from lr_torch.errors import suggestion
 
 COMMANDS = ("train", "evaluate", "predict", "explain")

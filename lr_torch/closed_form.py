@@ -9,7 +9,7 @@ With p_i the predicted probabilities and t_i the true class as 0s and 1s, the er
 import torch
 from torch import Tensor
 
-from lr_torch.features import Features
+from lr_torch.rows.features import Features
 
 
 def gradients(

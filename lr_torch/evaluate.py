@@ -3,8 +3,10 @@
 import json
 from pathlib import Path
 
-from lr_torch.cli import Arguments, command, launch
-from lr_torch.model_flags import check_output_folder, model_and_rows, model_parser
+from lr_torch.cli.command import Arguments, command, launch
+from lr_torch.cli.flags import check_output_folder, model_and_rows, model_parser
+lazy from lr_torch.report.figures.choice import score_drawings
+lazy from lr_torch.report.figures.drawing import draw_all
 
 
 @command
@@ -22,9 +24,6 @@ def main(argv: Arguments) -> None:
     threshold = {"threshold": flags.threshold} if len(names) == 2 else {}
     print(json.dumps({"classes": names, **threshold, **assessment.scores}, indent=2))
     if flags.output:
-        from lr_torch.report.figures.choice import score_drawings
-        from lr_torch.report.figures.drawing import draw_all
-
         draw_all(score_drawings(assessment, names), flags.output)
 
 

@@ -5,9 +5,13 @@ contributions.csv takes every row's logit apart, and a figure does so for each o
 
 from pathlib import Path
 
-from lr_torch.cli import Arguments, command, launch, say
+from lr_torch.cli.command import Arguments, command, launch, say
+from lr_torch.cli.flags import check_output_folder, model_and_rows, model_parser, protect_inputs
 from lr_torch.errors import InputError
-from lr_torch.model_flags import check_output_folder, model_and_rows, model_parser, protect_inputs
+lazy from lr_torch.predictor.contributions import contribution_blocks
+lazy from lr_torch.report.explanations import row_drawing
+lazy from lr_torch.report.figures.drawing import draw_all
+lazy from lr_torch.report.spreadsheet import write_csv
 
 FIRST_ROWS = 20
 
@@ -29,10 +33,6 @@ def main(argv: Arguments) -> None:
     check_output_folder(flags)
 
     predictor, examples = model_and_rows(flags)
-    from lr_torch.contributions import contribution_blocks
-    from lr_torch.explanations import row_drawing
-    from lr_torch.report.figures.drawing import draw_all
-    from lr_torch.report.spreadsheet import write_csv
 
     count = len(examples.x)
     rows = flags.rows or range(1, min(count, FIRST_ROWS) + 1)

@@ -8,19 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lr_torch.cross_validation import CrossValidation, choose_l2
 from lr_torch.errors import FitWarning, InputError, suggestion
-from lr_torch.features import as_features, require_width
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import Penalty, default_l2
-from lr_torch.options import FitOptions
-from lr_torch.processes import Group
-from lr_torch.rows import Rows
-from lr_torch.solvers import epochs, exact, unpenalised
-from lr_torch.solvers.estimate import Estimate
+from lr_torch.rows.devices import plain_modes, with_float64
+from lr_torch.rows.features import as_features, require_width
+from lr_torch.rows.labelled import Rows
+from lr_torch.rows.processes import Group
+from lr_torch.rows.terms import Term
+from lr_torch.solvers import exact
+from lr_torch.solvers.cross_validation import CrossValidation, choose_l2
+from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.progress import Progress, State, finish
-from lr_torch.terms import Term
-from lr_torch.torch_modes import plain_modes, with_float64
+from lr_torch.solvers.stochastic import epochs
+from lr_torch.solvers.unpenalised import likelihood_fit as unpenalised
+from lr_torch.solvers.unpenalised.estimate import Estimate
 
 _OPTION_NAMES = [option.name for option in fields(FitOptions)]
 

@@ -6,12 +6,12 @@ import torch
 
 from lr_torch import closed_form
 from lr_torch.errors import FitError, InputError
-from lr_torch.features import as_features, require_width
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import Penalty, default_l2, weighted_loss
-from lr_torch.products import linear
-from lr_torch.rows import Rows
-from lr_torch.torch_modes import plain_modes, with_float64
+from lr_torch.rows.devices import plain_modes, with_float64
+from lr_torch.rows.features import as_features, require_width
+from lr_torch.rows.labelled import Rows
+from lr_torch.rows.products import linear
 
 TOLERANCE = 1e-10
 _MOST_ROWS = 1024

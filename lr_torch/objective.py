@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lr_torch.products import linear
-from lr_torch.rows import Block, Rows
+from lr_torch.rows.labelled import Block, Rows
+from lr_torch.rows.products import linear
 
 _ONE = torch.ones((), dtype=torch.float32, device="cpu")  # a Python 1 would be made a tensor at every step
 

@@ -5,10 +5,12 @@ Its columns are the input's ids or file names, `prediction`, and `p_LABEL` for e
 
 from pathlib import Path
 
-from lr_torch.cli import Arguments, command, launch
+from lr_torch.cli.command import Arguments, command, launch
+from lr_torch.cli.flags import model_and_rows, model_parser, protect_inputs
 from lr_torch.errors import InputError
-from lr_torch.model_flags import model_and_rows, model_parser, protect_inputs
-from lr_torch.summary_options import SummaryOptions, require_level
+from lr_torch.summary.options import SummaryOptions, require_level
+lazy from lr_torch.predictor.predictions import prediction_blocks
+lazy from lr_torch.report.spreadsheet import write_csv
 
 
 @command
@@ -37,8 +39,6 @@ def main(argv: Arguments) -> None:
             raise InputError(f"--output must name a CSV file, such as predictions.csv, not {flags.output}.")
 
     predictor, examples = model_and_rows(flags)
-    from lr_torch.predictions import prediction_blocks
-    from lr_torch.report.spreadsheet import write_csv
 
     write_csv(flags.output, prediction_blocks(predictor, examples, flags.threshold, flags.interval))
 

@@ -1,21 +1,20 @@
 """Model files and checkpoints: safetensors with JSON metadata. They hold no pickle."""
 
-from collections.abc import Mapping
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-import safetensors.torch
-import torch
-from safetensors import SafetensorError
-from torch import Tensor
+from safetensors import SafetensorError, safe_open
+lazy import safetensors.torch
+lazy import torch
+lazy from torch import Tensor
 
-from lr_torch.atomic import write_atomically
 from lr_torch.errors import InputError
-from lr_torch.file_format import header, model_file, opened
-from lr_torch.model import LogisticRegression
-
-_WEIGHT_TYPES = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+lazy from lr_torch.model import LogisticRegression
 
 
 def save(
@@ -64,10 +63,90 @@ def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, An
 
 def _is_linear_layer(tensors: Mapping[str, Tensor]) -> bool:
     weight = tensors.get("linear.weight")
-    if weight is None or weight.ndim != 2 or weight.numel() == 0 or weight.dtype not in _WEIGHT_TYPES:
+    if (
+        weight is None
+        or weight.ndim != 2
+        or weight.numel() == 0
+        or not weight.is_floating_point()
+        or weight.dtype.itemsize < 2
+    ):
         return False
     shapes = {"linear.weight": weight.shape, "linear.bias": weight.shape[:1]}
     return len(weight) != 2 and all(  # two classes share one logit
         tensor.shape == shapes.get(name) and tensor.dtype == weight.dtype and tensor.isfinite().all()
         for name, tensor in tensors.items()
     )
+
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"  # in a run's folder
+
+
+def model_file(path: str | PathLike[str]) -> Path:
+    """The file itself, or the one in a run's folder."""
+    if not Path(path).is_dir():
+        return Path(path)
+    if not Path(path, MODEL_FILE).exists():
+        raise InputError(f"{path} holds no {MODEL_FILE}: it is not the folder of a finished run.")
+    return Path(path, MODEL_FILE)
+
+
+def read_metadata(path: str | PathLike[str]) -> dict[str, Any]:
+    """What was saved beside a model. A run saves `classes`, `preparation` and `uncertainty`."""
+    with opened(model_file(path), "model", "numpy") as (_, metadata):
+        return metadata
+
+
+def header(kind: str, metadata: Mapping[str, Any]) -> dict[str, str]:
+    """`kind` is model or checkpoint."""
+    values = {key: json.dumps(value) for key, value in metadata.items()}
+    return values | {"format": f"lr_torch.{kind}", "format_version": str(FORMAT_VERSION)}
+
+
+@contextmanager
+def opened(path: Path, kind: str, framework: str) -> Iterator[tuple[Any, dict[str, Any]]]:
+    """The open safetensors file and its metadata, if it is ours, whole, and not from a later version."""
+    if not path.is_file():
+        raise InputError(f"There is no {kind} at {path}.")
+    try:
+        with safe_open(path, framework) as file:
+            values = dict(file.metadata() or {})
+            if values.pop("format", None) != f"lr_torch.{kind}":
+                raise InputError(f"{path} is a safetensors file, but not an lr_torch {kind}.")
+            if (version := int(values.get("format_version", ""))) > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {version}, which is newer than this lr_torch reads "
+                    f"({FORMAT_VERSION}). Upgrade lr_torch."
+                )
+            yield file, {key: json.loads(value) for key, value in values.items()}
+    except InputError:
+        raise
+    except (SafetensorError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is cut short, damaged or not an lr_torch {kind} ({error}).") from error
+
+
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A new file that takes the place of `path` when the block ends. After an error `path` is as it was."""
+    partial = path.with_name(f".{os.urandom(6).hex()}{PARTIAL_SUFFIX}")
+    try:
+        with partial.open("xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(partial)):
+            error.filename = str(path)  # the name that the user knows
+        raise
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with replacing(path) as file:
+        file.write(content.encode() if isinstance(content, str) else content)

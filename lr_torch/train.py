@@ -16,14 +16,15 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from lr_torch.cli import Arguments, Parser, command, launch, say
+from lr_torch.cli.command import Arguments, Parser, command, launch, say
 from lr_torch.config.flags import add_flags, flag_settings
 from lr_torch.config.settings import Config, make_config, read_settings, to_yaml
 from lr_torch.data.dataset import Dataset
 from lr_torch.data.sources import start_loading
 from lr_torch.errors import FitError, InputError, suggestion
-from lr_torch.report.folder import CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, new_run, resumed_run
-from lr_torch.report.painter import Paint, painter
+from lr_torch.run.folder import CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, new_run, resumed_run
+from lr_torch.run.painter import Paint, painter
+lazy from lr_torch.run import job, torchrun
 
 # A wheel carries the examples inside the package. In a checkout they are beside it.
 _PACKAGED = Path(__file__).with_name("configs")
@@ -73,14 +74,13 @@ def _run(config: Config | None, folder: Path | None, paint: Paint | None, flags:
 
     load = config and loading(config)
     # torch is imported only now, so that help and mistakes in the settings come at once.
-    from lr_torch import torchrun, training
 
     with torchrun.joined(flags.timeout) as group:
         if flags.resume:
             config = torchrun.from_first(config, group)
         if config:
             device, group = torchrun.place(config.device, group, flags.timeout)
-            training.train(config, (load or loading(config))(group), device, group, folder, paint)
+            job.train(config, (load or loading(config))(group), device, group, folder, paint)
 
 
 def _parser() -> Parser:

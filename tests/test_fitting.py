@@ -3,8 +3,10 @@ import pytest
 import scipy.sparse
 import torch
 
-from lr_torch import InputError, LogisticRegression, features, fit, rows
-from lr_torch.sparse import SparseRows
+from lr_torch import InputError, LogisticRegression, fit
+from lr_torch.rows import features
+from lr_torch.rows import labelled as rows
+from lr_torch.rows.sparse import SparseRows
 from tests.reference import fitted, flat, objective, peer_optimum, sample, weights_of
 
 solvers = pytest.mark.parametrize("solver", ["exact", "sgd"])

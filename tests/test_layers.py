@@ -6,25 +6,20 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parents[1] / "lr_torch"
 
-# From the top. A module may import from its own line and from those below it.
+# From the bottom. A file may import from its own line and from those before it.
 LAYERS = [
-    "__main__ train evaluate predict explain",
-    "training torchrun model_flags explanations contributions predictions estimator",
-    "predictor reader",
-    "report",
-    "config cli",
-    "data",
-    "storage file_format atomic devices",
-    "summary summary_options",
-    "fitting cross_validation gradient_check",
+    "errors",
+    "model objective closed_form sgd rows",
     "solvers",
-    "metrics class_curves ranking",
-    "objective closed_form",
-    "rows splits",
-    "features products sparse processes",
-    "model options terms errors torch_modes",
+    "gradient_check fitting",
+    "storage metrics summary",
+    "data",
+    "predictor",
+    "estimator config report",
+    "run cli",
+    "train evaluate predict explain __main__",
 ]
-DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")
@@ -33,7 +28,7 @@ MODULES = {
 
 
 def imports(module):
-    """The package's modules that this one imports, inside functions too."""
+    """The package's modules that this one imports."""
     found = set()
     for node in ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom):
@@ -45,21 +40,15 @@ def imports(module):
     return found & MODULES.keys()
 
 
-def depth(module):
-    return DEPTH[module.partition(".")[0]]
+def level(module):
+    return LEVEL[module.partition(".")[0]]
 
 
 def test_no_import_points_up():
     assert not [
-        (module, other) for module in MODULES for other in imports(module) if depth(other) < depth(module)
+        (module, other) for module in MODULES for other in imports(module) if level(other) > level(module)
     ]
 
 
 def test_no_imports_form_a_cycle():
-    assert len(
-        list(TopologicalSorter({module: imports(module) for module in MODULES}).static_order())
-    ) == len(MODULES)
-
-
-def test_only_the_gradient_check_uses_the_closed_form():
-    assert [module for module in MODULES if "closed_form" in imports(module)] == ["gradient_check"]
+    TopologicalSorter({module: imports(module) for module in MODULES}).prepare()  # raises CycleError

@@ -13,8 +13,8 @@ from lr_torch.config.yaml_text import read_yaml
 from lr_torch.data.options import DataOptions
 from lr_torch.data.sources import BUILT_IN, applies, with_source
 from lr_torch.errors import InputError, suggestion
-from lr_torch.options import FitOptions
-from lr_torch.summary_options import SummaryOptions
+from lr_torch.solvers.options import FitOptions
+from lr_torch.summary.options import SummaryOptions
 
 PATH_KEYS = ("data.root", "data.path", "data.test_path", "run_dir")
 
@@ -106,7 +106,7 @@ def _absolute(path: str, folder: Path, name: str) -> str:
     try:
         if path:
             return str((folder / Path(path).expanduser()).resolve())
-    except (ValueError, RuntimeError):  # a null byte; ~nobody; a loop of links
+    except ValueError, RuntimeError:  # a null byte; ~nobody; a loop of links
         pass
     raise InputError(f"{name} must be a path, not {path[:80]!r}.")
 

@@ -17,8 +17,8 @@ from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
 from lr_torch.data.shares import share
 from lr_torch.errors import InputError
-from lr_torch.features import Features, as_features
-from lr_torch.processes import Group
+from lr_torch.rows.features import Features, as_features
+from lr_torch.rows.processes import Group
 
 
 @dataclass(frozen=True)

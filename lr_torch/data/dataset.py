@@ -1,16 +1,13 @@
 """The types that every source of data gives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import Any, ClassVar, Protocol, Self
 
-if TYPE_CHECKING:
-    from torch import Tensor
+lazy from torch import Tensor
 
-    from lr_torch.data.labels import Classes
-    from lr_torch.features import Features
+lazy from lr_torch.data.labels import Classes
+lazy from lr_torch.rows.features import Features
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from lr_torch.data.dataset import Preparation
-from lr_torch.terms import Term
+from lr_torch.rows.terms import Term
 
 
 def terms_at(preparation: Preparation, positions: Iterable[int]) -> list[Term]:

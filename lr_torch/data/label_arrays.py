@@ -10,9 +10,9 @@ from torch import Tensor
 from lr_torch.data.dataset import Examples
 from lr_torch.data.labels import LEFT_OUT, MAX_CLASSES, Classes, Label
 from lr_torch.errors import InputError
-from lr_torch.features import Features, spans
-from lr_torch.processes import Group
-from lr_torch.splits import held_out
+from lr_torch.rows.features import Features, spans
+from lr_torch.rows.processes import Group
+from lr_torch.rows.splits import held_out
 
 _LABELS_AT_ONCE = 2**20
 _FEW_CLASSES = 20

@@ -17,7 +17,7 @@ from lr_torch.data.label_arrays import distinct_labels, labelled, split
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
 from lr_torch.errors import InputError
-from lr_torch.features import as_features
+from lr_torch.rows.features import as_features
 
 MAX_INDEX = 100_000_000
 _BYTES_AT_ONCE = 2**24

@@ -10,7 +10,7 @@ from lr_torch.data import mnist_files
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.labels import LEFT_OUT, Classes
 from lr_torch.data.options import DataOptions
-from lr_torch.data.pictures import PicturePreparation, scale_pixels
+from lr_torch.data.pictures.preparation import PicturePreparation, scale_pixels
 from lr_torch.errors import InputError
 
 

@@ -15,8 +15,8 @@ from filelock import FileLock
 from torchvision.datasets import MNIST
 from torchvision.datasets.utils import download_url
 
-from lr_torch.atomic import write_atomically
 from lr_torch.errors import InputError
+from lr_torch.storage import write_atomically
 
 PACKAGED_DIGITS = Path(__file__).with_name("digits_0_1")
 MIRROR_PATIENCE = 10.0  # seconds of silence before the next mirror is tried
@@ -77,7 +77,7 @@ def _unpack(archive: Path, file: Path) -> None:
     """Does nothing if the archive is missing or damaged, which gzip's checksum shows."""
     try:
         content = gzip.decompress(archive.read_bytes())
-    except (FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error):
+    except FileNotFoundError, EOFError, gzip.BadGzipFile, zlib.error:
         return
     file.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(file, content)
@@ -90,6 +90,6 @@ def _is_whole(file: Path) -> bool:
     try:
         with file.open("rb") as opened:
             magic, *shape = header.unpack(opened.read(header.size))
-    except (FileNotFoundError, struct.error):
+    except FileNotFoundError, struct.error:
         return False
     return bool(magic == 0x800 + dimensions and file.stat().st_size == header.size + math.prod(shape))

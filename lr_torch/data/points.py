@@ -22,7 +22,7 @@ from lr_torch.data.table.names import find_column
 from lr_torch.data.table.numbers import read_numbers
 from lr_torch.data.table.reading import read_table
 from lr_torch.data.table.target import read_labels
-from lr_torch.splits import held_out
+from lr_torch.rows.splits import held_out
 
 LABELS = ("blue", "red")
 _ORIGIN = 0.3  # of the way from blue to red. Off the middle, so that the bias has something to learn too

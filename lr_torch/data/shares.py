@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from lr_torch.data.dataset import Examples
-from lr_torch.processes import Group
+from lr_torch.rows.processes import Group
 
 
 def share(rows: int, group: Group) -> slice:

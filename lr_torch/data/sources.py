@@ -1,7 +1,5 @@
 """Which module reads which source. Each is imported on use, so a table never waits for torchvision."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -9,14 +7,13 @@ from dataclasses import asdict, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lr_torch.data.dataset import Dataset, Preparation
 from lr_torch.data.options import DataOptions, Source
 from lr_torch.errors import InputError, suggestion
-
-if TYPE_CHECKING:
-    from lr_torch.processes import Group
+lazy from lr_torch.data.shares import share_of
+lazy from lr_torch.rows.processes import Group
 
 MNIST_FAMILY = ("mnist", "fashion_mnist")
 BUILT_IN = (*MNIST_FAMILY, "points")  # the sources that need no path
@@ -32,7 +29,7 @@ _SOURCES_BY_KEY = {  # every other key is for tables
 }
 _PREPARATIONS = {
     "table": ("table", "TablePreparation"),
-    "pictures": ("pictures", "PicturePreparation"),
+    "pictures": ("pictures.preparation", "PicturePreparation"),
     "points": ("points", "PointsPreparation"),
     "arrays": ("arrays", "ArraysPreparation"),
     "libsvm": ("libsvm", "LibsvmPreparation"),
@@ -81,7 +78,11 @@ def start_loading(options: DataOptions, seed: int, unpenalised: bool) -> Callabl
 
     A table needs no torch until it is parsed, so a thread reads it while the caller imports torch.
     """
-    name = "mnist" if options.source in MNIST_FAMILY else options.source
+    name = (
+        "mnist"
+        if options.source in MNIST_FAMILY
+        else {"images": "pictures.folders"}.get(str(options.source), options.source)
+    )
     module = import_module(f"lr_torch.data.{name}")
     if name == "arrays":  # the one source that reads only its share
         return partial(module.load, options, seed)
@@ -92,7 +93,6 @@ def start_loading(options: DataOptions, seed: int, unpenalised: bool) -> Callabl
 
 
 def _share(whole: Callable[[], Dataset], group: Group) -> Dataset:
-    from lr_torch.data.shares import share_of
 
     dataset = whole()
     if group is None:

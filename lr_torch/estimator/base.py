@@ -14,16 +14,16 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
 from lr_torch.errors import FitWarning, InputError
-from lr_torch.features import Features, all_logits, as_features, as_tensor
 from lr_torch.fitting import fit, training_rows
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import Penalty, probabilities
-from lr_torch.rows import Rows
+from lr_torch.rows.devices import storable, with_float64
+from lr_torch.rows.features import Features, all_logits, as_features, as_tensor
+from lr_torch.rows.labelled import Rows
 from lr_torch.solvers.verdicts import too_narrow
 from lr_torch.summary.inference import summarise
+from lr_torch.summary.options import SummaryOptions
 from lr_torch.summary.text import Summary
-from lr_torch.summary_options import SummaryOptions
-from lr_torch.torch_modes import storable, with_float64
 
 
 class BaseClassifier(ClassifierMixin, BaseEstimator):

@@ -5,7 +5,7 @@ from typing import Any, Self
 import torch
 
 from lr_torch.estimator.base import BaseClassifier
-from lr_torch.options import FitOptions
+from lr_torch.solvers.options import FitOptions
 
 
 class LogisticClassifier(BaseClassifier):

@@ -9,17 +9,17 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from torch import Tensor
 
-from lr_torch.cross_validation import Paths
 from lr_torch.errors import InputError
 from lr_torch.estimator.base import BaseClassifier, on_host
 from lr_torch.estimator.classifier import LogisticClassifier
-from lr_torch.features import as_tensor
 from lr_torch.objective import weighted_loss
-from lr_torch.options import FitOptions
-from lr_torch.products import linear
-from lr_torch.rows import Rows
+from lr_torch.rows.devices import plain_modes
+from lr_torch.rows.features import as_tensor
+from lr_torch.rows.labelled import Rows
+from lr_torch.rows.products import linear
+from lr_torch.solvers.cross_validation import Paths
+from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.problem import Problem
-from lr_torch.torch_modes import plain_modes
 
 
 class LogisticClassifierCV(BaseClassifier):

@@ -5,7 +5,7 @@ is a covariance matrix plus l2 * I, which `dense.py` or `low_rank.py` approximat
 """
 
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -21,7 +21,7 @@ Form = TypeVar("Form", bound=Centred)
 
 
 @dataclass(frozen=True)
-class Curvature(Generic[Form]):
+class Curvature[Form: Centred]:
     centred: Form
     mean: Tensor | None  # (k, d), or None with no intercept
 

@@ -15,7 +15,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from lr_torch.features import dense, spans
+from lr_torch.rows.features import dense, spans
 from lr_torch.solvers.hessian import hessian
 from lr_torch.solvers.problem import Problem
 from lr_torch.solvers.survey import Survey
@@ -55,11 +55,11 @@ class Dense:
         products = torch.baddbmm(stacked, self.matrices, stacked, beta=self.damping)
         return self._unstack(products, self.scale, steps * self.diagonal)
 
-    def damped(self, damping: float) -> "Dense":
+    def damped(self, damping: float) -> Dense:
         """For `times` and `restricted`."""
         return replace(self, damping=damping)
 
-    def restricted(self, free: Tensor) -> "Dense":
+    def restricted(self, free: Tensor) -> Dense:
         """The Hessian of the entries that the (k, d + 1) mask frees, for vectors that are 0 elsewhere."""
         assert self.matrices is not None
         kept = free.gather(1, self.columns)

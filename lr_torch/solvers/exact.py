@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from lr_torch.objective import Penalty
-from lr_torch.options import FitOptions
-from lr_torch.rows import Rows
+from lr_torch.rows.labelled import Rows
 from lr_torch.solvers import budget, margins, verdicts
 from lr_torch.solvers.iteration import End, Start, iterate
+from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.problem import Point, Problem
 from lr_torch.solvers.progress import Outcome, Progress, Solve, State, finish
 from lr_torch.solvers.row_space import RowSpace

@@ -42,7 +42,7 @@ class Start:
         return {"theta": self.theta, "counts": torch.tensor(counts)}
 
     @classmethod
-    def restore(cls, state: State, device: torch.device) -> "Start":
+    def restore(cls, state: State, device: torch.device) -> Start:
         return cls(state["theta"].to(device), *state["counts"].tolist())
 
 

@@ -18,7 +18,7 @@ class Valued(Protocol):
 Position = TypeVar("Position", bound=Valued)
 
 
-def line_search(
+def line_search[Position: Valued](
     at: Callable[[Tensor], Position], point: Position, step: Tensor, slope: float, noise: float
 ) -> Position | None:
     """The first of ever shorter steps that lowers the value enough, or None if rounding error prevents it.

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lr_torch import processes
-from lr_torch.products import weighted_sums
+from lr_torch.rows import processes
+from lr_torch.rows.products import weighted_sums
 from lr_torch.solvers.problem import Problem
 from lr_torch.solvers.survey import Survey
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from lr_torch.solvers.curvature import Curvature
-from lr_torch.solvers.information import Information
 from lr_torch.solvers.line_search import line_search
 from lr_torch.solvers.quasi_newton import Pair, dot, newton_step, remember
+from lr_torch.solvers.unpenalised.information import Information
 
 _SETTLED = 5e-7  # in any logit. H, and so each standard error, then changes by a smaller share than this
 _LONGEST_PATH = 100

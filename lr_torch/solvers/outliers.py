@@ -10,8 +10,8 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from lr_torch.features import Features
-from lr_torch.products import weighted_sums
+from lr_torch.rows.features import Features
+from lr_torch.rows.products import weighted_sums
 from lr_torch.solvers.problem import Point, Problem
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from lr_torch import processes
-from lr_torch.features import Features, delivered, dense, spans
 from lr_torch.objective import Penalty, weighted_loss
-from lr_torch.products import linear
-from lr_torch.rows import Block, Rows
+from lr_torch.rows import processes
+from lr_torch.rows.features import Features, delivered, dense, spans
+from lr_torch.rows.labelled import Block, Rows
+from lr_torch.rows.products import linear
 from lr_torch.solvers.hessian import mean_and_variance
 
 # Up to this many multiplications a pass, time goes to calling torch, not to arithmetic.
@@ -36,7 +36,7 @@ class Problem:
     entries: int  # stored entries of x, over all processes
 
     @classmethod
-    def of(cls, rows: Rows, penalty: Penalty, intercept: bool) -> "Problem":
+    def of(cls, rows: Rows, penalty: Penalty, intercept: bool) -> Problem:
         height, entries = rows.sum(torch.tensor([len(rows.x), rows.x.numel()])).tolist()
         needs_float64 = rows.x.dtype in (torch.float64, torch.int32, torch.int64) or penalty == Penalty(0, 0)
         dtype = torch.float64 if needs_float64 or entries * rows.outputs <= _SMALL else torch.float32
@@ -58,10 +58,10 @@ class Problem:
         """The relative rounding error of J."""
         return 1e-13 if self.dtype == torch.float64 else 2e-8
 
-    def in_float64(self) -> "Problem":
+    def in_float64(self) -> Problem:
         return replace(self, dtype=torch.float64)
 
-    def on(self, rows: Rows) -> "Problem":
+    def on(self, rows: Rows) -> Problem:
         """The same problem, in the same coordinates, on other rows."""
         return replace(Problem.of(rows, self.penalty, self.intercept), centre=self.centre)
 

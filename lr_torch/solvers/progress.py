@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from torch import Tensor
 
-from lr_torch.solvers.estimate import Estimate
+from lr_torch.solvers.unpenalised.estimate import Estimate
 
-State: TypeAlias = dict[str, Tensor]
+type State = dict[str, Tensor]
 Result = TypeVar("Result")
 
 
@@ -37,10 +37,10 @@ class Outcome:
     estimate: Estimate | None = None
 
 
-Solve: TypeAlias = Generator[Progress, None, Outcome]
+type Solve = Generator[Progress, None, Outcome]
 
 
-def finish(
+def finish[Result](
     solve: Generator[Progress, None, Result], watch: Callable[[Progress], None] = lambda progress: None
 ) -> Result:
     """Run a solver to its end."""

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from lr_torch.features import delivered, spans
-from lr_torch.products import gram, weighted_sums
-from lr_torch.rows import Rows
+from lr_torch.rows.features import delivered, spans
+from lr_torch.rows.labelled import Rows
+from lr_torch.rows.products import gram, weighted_sums
 from lr_torch.solvers.dense import cholesky
 from lr_torch.solvers.problem import Problem
 
@@ -28,7 +28,7 @@ class RowSpace:
     factor: Tensor  # Z, (n, n) lower triangular
 
     @classmethod
-    def of(cls, problem: Problem) -> "RowSpace | None":
+    def of(cls, problem: Problem) -> RowSpace | None:
         """None unless the problem is wide and dense, with L2 alone, and its rows are few enough."""
         rows, x = problem.rows, problem.rows.x
         pays = rows.count <= min(rows.width / _LEAST_RATIO, _MOST_PASSES * problem.entry_work)

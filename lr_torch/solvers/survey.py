@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lr_torch import processes
-from lr_torch.products import linear, weighted_sums
+from lr_torch.rows import processes
+from lr_torch.rows.products import linear, weighted_sums
 from lr_torch.solvers.problem import Problem
 
 

@@ -10,12 +10,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from lr_torch.rows import Rows
-from lr_torch.solvers.design import by_class
-from lr_torch.solvers.estimate import Estimate
-from lr_torch.solvers.information import losses_and_errors
-from lr_torch.solvers.triangle import from_blocks
-from lr_torch.torch_modes import with_float64
+from lr_torch.rows.devices import with_float64
+from lr_torch.rows.labelled import Rows
+from lr_torch.solvers.unpenalised.design import by_class
+from lr_torch.solvers.unpenalised.estimate import Estimate
+from lr_torch.solvers.unpenalised.information import losses_and_errors
+from lr_torch.solvers.unpenalised.triangle import from_blocks
 
 
 def model_based(estimate: Estimate) -> Tensor:

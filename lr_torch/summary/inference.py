@@ -9,17 +9,17 @@ from torch import Tensor
 from lr_torch.errors import InputError
 from lr_torch.fitting import FitResult
 from lr_torch.model import LogisticRegression
-from lr_torch.rows import Rows
-from lr_torch.solvers.design import against_first
-from lr_torch.solvers.estimate import Estimate
-from lr_torch.solvers.naming import as_terms, level_groups
+from lr_torch.rows.labelled import Rows
+from lr_torch.rows.terms import Term
+from lr_torch.solvers.unpenalised.design import against_first
+from lr_torch.solvers.unpenalised.estimate import Estimate
+from lr_torch.solvers.unpenalised.naming import as_terms, level_groups
 from lr_torch.summary import covariance, notes
 from lr_torch.summary.likelihood import likelihood_statistics
+from lr_torch.summary.options import SummaryOptions
 from lr_torch.summary.text import Summary
 from lr_torch.summary.uncertainty import Uncertainty, critical_value
 from lr_torch.summary.units import in_user_units
-from lr_torch.summary_options import SummaryOptions
-from lr_torch.terms import Term
 
 _DEFAULTS = SummaryOptions()
 

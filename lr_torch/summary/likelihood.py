@@ -4,7 +4,7 @@ import math
 
 import torch
 
-from lr_torch.solvers.estimate import Estimate
+from lr_torch.solvers.unpenalised.estimate import Estimate
 
 
 def likelihood_statistics(estimate: Estimate) -> dict[str, float]:

@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Sequence
 
 from lr_torch.fitting import FitResult
-from lr_torch.rows import Rows
-from lr_torch.solvers.estimate import Estimate
-from lr_torch.solvers.naming import listed, redundancy_message
-from lr_torch.summary_options import SummaryOptions
-from lr_torch.terms import Term
+from lr_torch.rows.labelled import Rows
+from lr_torch.rows.terms import Term
+from lr_torch.solvers.unpenalised.estimate import Estimate
+from lr_torch.solvers.unpenalised.naming import listed, redundancy_message
+from lr_torch.summary.options import SummaryOptions
 
 _MOST_REFERENCES = 20
 

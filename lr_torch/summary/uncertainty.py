@@ -11,11 +11,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lr_torch.errors import InputError
-from lr_torch.features import Features, all_logits
 from lr_torch.model import LogisticRegression
-from lr_torch.solvers.design import Design
-from lr_torch.solvers.triangle import triangle
-from lr_torch.summary_options import require_level
+from lr_torch.rows.features import Features, all_logits
+from lr_torch.solvers.unpenalised.design import Design
+from lr_torch.solvers.unpenalised.triangle import triangle
+from lr_torch.summary.options import require_level
 
 _STORED = np.dtype("<f8")
 

@@ -6,7 +6,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lr_torch.cli import Parser
+from lr_torch.cli.command import Parser
 from lr_torch.config.flags import add_flags, flag_settings
 from lr_torch.config.settings import KEYS, make_config, read_settings, to_yaml
 from lr_torch.config.yaml_text import MAX_BYTES

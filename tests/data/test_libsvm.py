@@ -5,8 +5,8 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 from lr_torch.data import libsvm
 from lr_torch.data.options import DataOptions
 from lr_torch.errors import InputError
-from lr_torch.features import dense
-from lr_torch.sparse import SparseRows
+from lr_torch.rows.features import dense
+from lr_torch.rows.sparse import SparseRows
 
 
 @pytest.fixture

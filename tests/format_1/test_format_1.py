@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 from lr_torch import load_predictor, predict, train
-from lr_torch.report import painter
+from lr_torch.run import painter
 
 FILES = Path(__file__).parent
 

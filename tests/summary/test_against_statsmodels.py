@@ -11,9 +11,9 @@ from scipy.special import expit, logit, softmax
 from scipy.stats import norm
 
 from lr_torch import LogisticRegression, fit
-from lr_torch.rows import Rows
+from lr_torch.rows.labelled import Rows
 from lr_torch.summary.inference import summarise
-from lr_torch.summary_options import SummaryOptions
+from lr_torch.summary.options import SummaryOptions
 
 NEWTON = {"method": "newton", "tol": 1e-12, "maxiter": 100, "disp": False}
 

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from statsmodels.api import families
 
 from lr_torch import predict, train
-from lr_torch.report import painter
+from lr_torch.run import painter
 
 ADMISSIONS = "--data.target admit --data.categorical rank --fit.l2 0"
 

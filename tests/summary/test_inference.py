@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from lr_torch import FitWarning, InputError, LogisticRegression, fit
+from lr_torch.rows.terms import Term
 from lr_torch.summary.inference import summarise
+from lr_torch.summary.options import SummaryOptions
 from lr_torch.summary.uncertainty import Uncertainty
-from lr_torch.summary_options import SummaryOptions
-from lr_torch.terms import Term
 
 X = np.repeat([0.0, 1.0], 4)[:, None]
 Y = np.array([0, 0, 0, 1, 0, 1, 1, 1])

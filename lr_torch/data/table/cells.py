@@ -52,7 +52,7 @@ class Cells:
             return self.values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return self.values.cast(pl.String)
 
-    def error(self, index: int, problem: str) -> InputError:
+    def error(self, index: int | np.integer, problem: str) -> InputError:
         """An error that names a cell and goes on with `problem`."""
         value = (self.text()[int(index)] or "").strip()
         shown = repr(value[:60]) if value else "the empty cell"

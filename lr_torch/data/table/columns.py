@@ -17,7 +17,7 @@ from lr_torch.data.table.dates import read_dates
 from lr_torch.data.table.distinct import Distinct
 from lr_torch.data.table.numbers import Numbers, read_numbers
 from lr_torch.errors import InputError
-from lr_torch.terms import Term
+from lr_torch.rows.terms import Term
 
 MISSING_LEVEL = "(missing)"
 UNSEEN = -1

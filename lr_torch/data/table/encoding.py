@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
+lazy from scipy.sparse import csr_array, vstack
 
 from lr_torch.data.table.columns import Column, Entry, NumberColumn
 
@@ -17,7 +18,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], rows: int) -> list[Result]:
+def in_parallel[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], rows: int
+) -> list[Result]:
     """`function` of each item, in threads if the table is long. NumPy and polars release the GIL."""
     if rows <= BLOCK_ROWS:
         return [function(item) for item in items]
@@ -48,7 +51,6 @@ def encode(
 
     starts = range(0, max(len(rows), 1), BLOCK_ROWS)
     if sparse:
-        from scipy.sparse import vstack
 
         def block_at(start: int) -> Any:
             block = rows[start : start + BLOCK_ROWS]
@@ -68,7 +70,6 @@ def encode(
 
 
 def _sparse_block(entries: Iterable[Entry], shape: tuple[int, int], dtype: str) -> Any:
-    from scipy.sparse import csr_array
 
     every_row = np.arange(shape[0])
     triples = [np.broadcast_arrays(every_row[at], features, entry) for at, features, entry in entries]

@@ -30,7 +30,7 @@ def to_table(grid: Grid, source: str, wanted: Sequence[str], header_row: int | N
 
     body = grid.cells.slice(top + has_header)
     if grid.rest is not None:
-        body = pl.DataFrame(list(map(joined, body, grid.rest)))
+        body = pl.DataFrame(list(map(joined, body, grid.rest, strict=False)))
     filled = ~_blank_rows(body)
     rows = top + has_header + np.flatnonzero(filled)
     columns = (body.head(len(rows)) if filled[: len(rows)].all() else body.filter(filled)).get_columns()

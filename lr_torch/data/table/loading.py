@@ -25,6 +25,9 @@ from lr_torch.data.table.target import (
 )
 from lr_torch.data.table.totals import refuse_totals
 from lr_torch.errors import InputError
+lazy from lr_torch.rows.features import as_tensor
+lazy from lr_torch.rows.splits import held_out
+lazy from lr_torch.solvers.unpenalised.likelihood_fit import MAX_COEFFICIENTS
 
 
 def load(options: DataOptions, seed: int, unpenalised: bool = False) -> Dataset:
@@ -109,9 +112,6 @@ def _split(y: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.nd
     """The positions of the training rows and of the test rows."""
     is_test = np.zeros(len(y), bool)
     if fraction:
-        from lr_torch.features import as_tensor
-        from lr_torch.splits import held_out
-
         is_test = held_out(as_tensor(y), fraction, seed).numpy()
     return np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
@@ -127,7 +127,6 @@ def _require_terms(learned: list[Learned], unpenalised: bool, summary: str) -> N
         raise InputError(f"No column is left to learn from.\n{summary}")
     if not unpenalised:
         return
-    from lr_torch.solvers.unpenalised import MAX_COEFFICIENTS
 
     # The solver would refuse too, but only once the dense features are built, and without naming a column.
     columns = [one.column for one in learned]

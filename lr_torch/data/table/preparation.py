@@ -20,7 +20,8 @@ from lr_torch.data.table.reading import read_table
 from lr_torch.data.table.target import rare_label_rows, read_labels, read_weights
 from lr_torch.data.table.totals import refuse_totals, totals_row
 from lr_torch.errors import InputError, suggestion
-from lr_torch.terms import Term
+from lr_torch.rows.terms import Term
+lazy from lr_torch.rows.features import as_features, as_tensor
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,6 @@ class TablePreparation:
         """These `rows` of parsed columns, labels, weights and ids."""
         sparse = not self.unpenalised and is_mostly_zeros(self.columns, len(rows))
         x = encode(self.columns, values, rows, "float64" if self.unpenalised else "float32", sparse)
-
-        from lr_torch.features import as_features, as_tensor
 
         return Examples(
             as_features(x),

@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+lazy from bs4.dammit import UnicodeDammit
+lazy from clevercsv import Detector
 
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.cells import MAX_COLUMNS, Grid, Habits
@@ -70,8 +72,6 @@ def _grid(data: bytes, separator: str, width: int, source: str, options: DataOpt
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     """UTF-8 with no byte-order mark, no NUL padding, and a line feed at the end of each line."""
     if not data.isascii():
-        from bs4.dammit import UnicodeDammit
-
         logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of any file that is not text
         decoded = UnicodeDammit(data, user_encodings=["utf-8", encoding or "windows-1252"])
         data = (decoded.unicode_markup or "").encode()
@@ -91,7 +91,6 @@ def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
     first = lines[0].replace('"', "").split(usual.separator) if lines and usual.separator else []
     if usual.separator and len(first) > 1 and known.issuperset(map(loose, first)):
         return usual.separator
-    from clevercsv import Detector
 
     sample = "\n".join(line[: SAMPLE_CHARACTERS // 2] for line in lines)[:SAMPLE_CHARACTERS]
     dialect = Detector().detect(sample, delimiters=dict.fromkeys([*SEPARATORS, usual.separator or ","]))

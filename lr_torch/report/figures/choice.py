@@ -1,7 +1,7 @@
 """Which figures a run gets, and the small arrays that each is drawn from. Imports no matplotlib."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 
 from lr_torch.data.dataset import Dataset, Examples, Preparation
 from lr_torch.data.feature_terms import outcome, terms_at
-from lr_torch.features import all_logits, dense
-from lr_torch.metrics import Assessment, decide
+from lr_torch.metrics.scores import Assessment, decide
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import losses
 from lr_torch.report.figures import low_dimensions, raster
@@ -18,10 +17,9 @@ from lr_torch.report.figures.drawing import Drawing, Step
 from lr_torch.report.figures.low_dimensions import as_array, traced_weights
 from lr_torch.report.figures.palette import amount, largest, short
 from lr_torch.report.figures.plane import boundary_image
-from lr_torch.terms import Term
-
-if TYPE_CHECKING:
-    from lr_torch.fitting import FitResult
+from lr_torch.rows.features import all_logits, dense
+from lr_torch.rows.terms import Term
+lazy from lr_torch.fitting import FitResult
 
 __all__ = ["run_drawings", "score_drawings", "step_pictures", "traced_weights"]
 
@@ -42,7 +40,7 @@ def run_drawings(
     dataset: Dataset,
     model: LogisticRegression,
     steps: Sequence[Step],
-    result: "FitResult",
+    result: FitResult,
     assessment: Assessment,
     step_name: str = "epoch",
 ) -> list[Drawing]:

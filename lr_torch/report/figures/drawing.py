@@ -7,7 +7,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from lr_torch.atomic import replacing
+from lr_torch.storage import replacing
+lazy from lr_torch.report.figures.canvas import style
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,6 @@ def draw_all(drawings: Iterable[Drawing], folder: Path) -> None:
 
 
 def render(drawing: Drawing) -> bytes:
-    from lr_torch.report.figures.canvas import style
 
     module, function = drawing.function.split(".")
     with style(), warnings.catch_warnings():

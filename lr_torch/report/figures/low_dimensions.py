@@ -1,7 +1,7 @@
 """The data behind the figures of a model with one or two features. Imports no matplotlib."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,16 +9,14 @@ from numpy.typing import NDArray
 
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.feature_terms import terms_at
-from lr_torch.features import dense
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import losses
 from lr_torch.report.figures.drawing import Drawing, Step
 from lr_torch.report.figures.palette import amount, short
 from lr_torch.report.figures.plane import Points
-from lr_torch.terms import Term
-
-if TYPE_CHECKING:
-    from lr_torch.fitting import FitResult
+from lr_torch.rows.features import dense
+from lr_torch.rows.terms import Term
+lazy from lr_torch.fitting import FitResult
 
 MOST_POINTS = 1500
 _MOST_COST_ROWS = 200_000
@@ -53,7 +51,7 @@ def points_of(dataset: Dataset) -> Points | None:
 
 
 def drawings(
-    dataset: Dataset, model: LogisticRegression, steps: Sequence[Step], result: "FitResult", step_name: str
+    dataset: Dataset, model: LogisticRegression, steps: Sequence[Step], result: FitResult, step_name: str
 ) -> list[Drawing]:
     points, weights = points_of(dataset), traced_weights(model)
     if points is None or weights is None:
@@ -69,7 +67,7 @@ def drawings(
     return [curve, cost_surface(dataset.train, path, result, points.terms[0])]
 
 
-def cost_surface(train: Examples, path: NDArray, result: "FitResult", term: Term) -> Drawing:
+def cost_surface(train: Examples, path: NDArray, result: FitResult, term: Term) -> Drawing:
     """J on a grid around the path, which is (steps, 2): w and b."""
     x, y, weight = _sample(train, _MOST_COST_ROWS)
     x, weight = x[:, 0], weight * np.array(result.class_weight or (1, 1))[y]

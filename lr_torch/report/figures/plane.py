@@ -10,7 +10,7 @@ from PIL import Image, ImageColor, ImageDraw
 
 from lr_torch.report.figures.drawing import Step
 from lr_torch.report.figures.palette import class_colours
-from lr_torch.terms import Term
+from lr_torch.rows.terms import Term
 
 MOST_FRAMES = 60
 _SIDE = 400  # pixels

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lr_torch.ranking import Curve
+from lr_torch.metrics.ranking import Curve
 from lr_torch.report.figures.canvas import GREY, panel, png, sheet
 from lr_torch.report.figures.palette import MOST_IN_LEGEND, RED, amount, class_colours, short
 

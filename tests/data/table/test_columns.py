@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from lr_torch.data.table import learning
 from lr_torch.errors import InputError
-from lr_torch.sparse import SparseRows
+from lr_torch.rows.sparse import SparseRows
 
 
 def names(dataset):
@@ -175,7 +175,7 @@ def test_many_levels_give_sparse_features_that_equal_the_dense_ones(read_column)
 
 def test_limits(read_column, monkeypatch):
     cells = [f"shop {row % 30}" for row in range(90)]
-    monkeypatch.setattr("lr_torch.solvers.unpenalised.MAX_COEFFICIENTS", 20)
+    monkeypatch.setattr("lr_torch.solvers.unpenalised.likelihood_fit.MAX_COEFFICIENTS", 20)
     with pytest.raises(InputError, match="32 terms, 30 of them from 'x'"):
         read_column(cells)
     monkeypatch.setattr(learning, "MAX_LEVELS", 20)

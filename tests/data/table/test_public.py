@@ -12,7 +12,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from lr_torch import LogisticRegression, fit
 from lr_torch.errors import InputError
-from lr_torch.splits import held_out
+from lr_torch.rows.splits import held_out
 
 # The target, the columns that a careful analyst leaves out, and what pandas has to be told.
 TABLES = {

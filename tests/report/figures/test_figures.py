@@ -17,17 +17,17 @@ from lr_torch.data.arrays import ArraysPreparation
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
-from lr_torch.data.pictures import PicturePreparation
+from lr_torch.data.pictures.preparation import PicturePreparation
 from lr_torch.data.table import load as load_table
-from lr_torch.metrics import assess
+from lr_torch.metrics.scores import assess
 from lr_torch.report.figures import canvas, pictures
 from lr_torch.report.figures.choice import run_drawings, step_pictures, traced_weights
 from lr_torch.report.figures.drawing import Step, render
 from lr_torch.report.figures.palette import MOST_BARS, amount, short
 from lr_torch.report.figures.plane import Points, regions
 from lr_torch.report.figures.raster import filter_image
-from lr_torch.rows import Rows
-from lr_torch.terms import Term
+from lr_torch.rows.labelled import Rows
+from lr_torch.rows.terms import Term
 
 CONFIGS = Path(__file__).parents[3] / "configs"
 SCORES = {"calibration.png", "confusion_matrix.png", "roc.png", "learning_curves.png"}
@@ -182,7 +182,7 @@ def test_drawing_needs_no_torch():
 
 def example(name, folder, monkeypatch):
     drawings = []
-    monkeypatch.setattr("lr_torch.report.painter.draw_all", lambda chosen, _: drawings.extend(chosen))
+    monkeypatch.setattr("lr_torch.run.painter.draw_all", lambda chosen, _: drawings.extend(chosen))
     assert (
         train.main(["--config", str(CONFIGS / name), "--run_dir", str(folder / "run"), "--device", "cpu"])
         == 0

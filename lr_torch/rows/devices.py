@@ -1,0 +1,56 @@
+"""From the name of a device to one that is there."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+import torch
+
+from lr_torch.errors import InputError
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto` is CUDA if each local process has a GPU of its own. Under torchrun `cuda` is that GPU."""
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", name):
+        raise InputError(f"device must be auto, cpu, cuda, cuda:N or mps, not {name!r}.")
+    if name == "mps" and not torch.backends.mps.is_available():
+        raise InputError("device is mps, but torch finds no Apple GPU here. Use --device cpu.")
+    if name in ("cpu", "mps"):
+        return torch.device(name)
+
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    processes = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    if name == "auto" and gpus < processes:
+        return torch.device("cpu")
+    if ":" in name and processes > 1:
+        raise InputError(
+            f"device is {name}, but {processes} processes cannot share a GPU. Use --device cuda."
+        )
+    index = int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0"))
+    if max(index + 1, processes) > gpus:
+        found = f"only {gpus} CUDA GPU{'s' * (gpus > 1)}" if gpus else "no CUDA GPU"
+        wanted = f" for {processes} processes" if processes > 1 else ""
+        raise InputError(f"device is {name}, but torch finds {found} here{wanted}. Use --device cpu.")
+    return torch.device("cuda", index)
+
+
+_CPU = torch.device("cpu")
+
+
+def with_float64(device: torch.device) -> torch.device:
+    """This device, or the CPU in place of Apple's GPUs, which have no float64."""
+    return _CPU if device.type == "mps" else device
+
+
+def storable(dtype: torch.dtype, device: torch.device) -> torch.dtype:
+    """This dtype, or float32 where the device has no float64."""
+    return torch.float32 if dtype == torch.float64 and with_float64(device) != device else dtype
+
+
+@contextmanager
+def plain_modes(device: torch.device) -> Iterator[None]:
+    """Set aside the caller's no_grad, inference mode, autocast and default device."""
+    on_cpu = nullcontext() if torch.get_default_device() == _CPU else _CPU  # that mode slows every call
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False), on_cpu:
+        yield

@@ -1,0 +1,98 @@
+"""The design matrix Z of a fit without a penalty: a column of ones, then the chosen features, centred.
+
+Its coefficients are theta, of shape (k - 1, p): each class's log-odds against class 0. Unlike the model's
+own weights they are unique, and an offset such as a timestamp's costs them no digits.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lr_torch.rows.features import Features, delivered, dense, spans
+from lr_torch.rows.labelled import Rows
+
+_CPU_ENTRIES = 2**18  # a block and its weighted copy stay in cache
+_GPU_ENTRIES = 2**25
+
+
+class DesignBlock(NamedTuple):
+    z: Tensor  # (m, p) float64
+    y: Tensor  # (m,)
+    weight: Tensor  # (m,) s_i / sum_i s_i, all above 0
+
+
+@dataclass(frozen=True)
+class Design:
+    width: int  # the model's features
+    columns: Tensor  # the positions of those that Z holds, ascending
+    centre: Tensor  # what is taken off each of them; zeros with no intercept
+    intercept: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.columns) + self.intercept
+
+    def matrix(self, x: Features) -> Tensor:
+        """(m, d) -> (m, p)."""
+        x = dense(delivered(x, self.centre.device, torch.float64))
+        z = x.new_empty(len(x), self.size)
+        z[:, : self.intercept] = 1
+        chosen = x if len(self.columns) == self.width else x[:, self.columns]
+        torch.sub(chosen, self.centre, out=z[:, self.intercept :])
+        return z
+
+    def spans(self, count: int, copies: int) -> list[slice]:
+        """Blocks of rows, for a caller that holds so many copies of each. They depend on the width alone."""
+        entries = _CPU_ENTRIES if self.centre.is_cpu else _GPU_ENTRIES
+        return spans(count, max(entries // ((self.width + 1) * copies), 2 * self.width))
+
+    def blocks(self, rows: Rows) -> Iterator[DesignBlock]:
+        """This process's rows that have weight; one empty block if there are none."""
+        for span in self.spans(len(rows.x), rows.outputs):
+            block = rows.take(span if rows.weight is None else rows.present(span), torch.float64)
+            yield DesignBlock(self.matrix(block.x), block.y, block.weight / rows.total_weight)
+
+    def theta(self, weight: Tensor, bias: Tensor | None) -> Tensor:
+        """The coefficients of a model whose other features have weight 0."""
+        slopes = against_first(weight.double())[:, self.columns]
+        if bias is None:
+            return slopes
+        return torch.cat([(against_first(bias.double()) + slopes @ self.centre)[:, None], slopes], dim=1)
+
+    def expand(self, theta: Tensor) -> tuple[Tensor, Tensor | None]:
+        """(..., p) -> (..., d) slopes and (...) intercepts, on the features as given."""
+        slopes = theta[..., self.intercept :]
+        weight = theta.new_zeros(*theta.shape[:-1], self.width).index_copy_(-1, self.columns, slopes)
+        return weight, theta[..., 0] - slopes @ self.centre if self.intercept else None
+
+    def weight_and_bias(self, theta: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor | None]:
+        """The model that theta stands for. With many classes, each feature's weights sum to 0."""
+        if len(theta) > 1:
+            theta = F.pad(theta, (0, 0, 1, 0))
+            theta = theta - theta.mean(0)
+        # Rounding the slopes first lets the intercept make up for it.
+        slopes = theta[:, self.intercept :].to(dtype).double()
+        weight, bias = self.expand(torch.cat([theta[:, : self.intercept], slopes], dim=1))
+        return weight.to(dtype), None if bias is None else bias.to(dtype)
+
+    def to(self, device: torch.device | str) -> Design:
+        return Design(self.width, self.columns.to(device), self.centre.to(device), self.intercept)
+
+
+def against_first(by_class: Tensor) -> Tensor:
+    """A model's weights or biases, as differences from class 0. Two classes already have that form."""
+    return by_class if len(by_class) == 1 else by_class[1:] - by_class[0]
+
+
+def class_logits(z: Tensor, theta: Tensor) -> Tensor:
+    """(m, k) logits, of which class 0's is 0."""
+    return F.pad(z @ theta.T, (1, 0))
+
+
+def by_class(factors: Tensor, z: Tensor) -> Tensor:
+    """Each row's Kronecker product, in the order of theta's entries: (m, k - 1), (m, p) -> (m, (k - 1) p)."""
+    return (factors[:, :, None] * z[:, None, :]).flatten(1)
