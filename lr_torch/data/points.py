@@ -18,9 +18,9 @@ from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.distinct import read_distinct
-from lr_torch.data.table.names import find_column
 from lr_torch.data.table.numbers import read_numbers
-from lr_torch.data.table.reading import read_table
+from lr_torch.data.table.read import read_table
+from lr_torch.data.table.read.names import find_column
 from lr_torch.data.table.target import read_labels
 from lr_torch.rows.splits import held_out
 

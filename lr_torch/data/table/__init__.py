@@ -1,12 +1,9 @@
 """Spreadsheets and data frames as people have them.
 
-    file -> Grid        text_file, long_file, workbook: every cell, with no meaning yet
-    Grid -> Table       header, frames, reading: named columns and the rows below them
-    cells -> values     numbers, dates, distinct
-    values -> Column    kinds, columns: what each column is, learned from the training rows
-    Columns -> x        encoding
-
-Nothing here imports torch until the file has been parsed, so the two can overlap.
+file -> Table       read/: named columns of cells, with no meaning yet
+cells -> values     numbers, dates, distinct
+values -> Column    kinds, columns: what each column is, learned from the training rows
+Columns -> x        encoding
 """
 
 from lr_torch.data.table.loading import load

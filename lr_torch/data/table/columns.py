@@ -12,10 +12,10 @@ from typing import Any, Self
 import numpy as np
 
 from lr_torch.data.labels import Label, label_key, listed, require_label, sort_key, truth
-from lr_torch.data.table.cells import Cells, counted
 from lr_torch.data.table.dates import read_dates
 from lr_torch.data.table.distinct import Distinct
 from lr_torch.data.table.numbers import Numbers, read_numbers
+from lr_torch.data.table.read.cells import Cells, counted
 from lr_torch.errors import InputError
 from lr_torch.rows.terms import Term
 

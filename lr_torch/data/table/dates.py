@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lr_torch.data.table.cells import Cells
 from lr_torch.data.table.numbers import MISSING_WORDS
+from lr_torch.data.table.read.cells import Cells
 
 NOT_A_DATE = "is not a date. Write it as 2024-01-31, or empty it, or train with the column in data.drop."
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

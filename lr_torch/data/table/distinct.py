@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lr_torch.data.labels import label_key, spelling
-from lr_torch.data.table.cells import Cells
+from lr_torch.data.table.read.cells import Cells
 from lr_torch.errors import InputError
 
 

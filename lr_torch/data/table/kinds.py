@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from lr_torch.data.table.cells import Cells, is_blank, share, spread
 from lr_torch.data.table.dates import try_dates
 from lr_torch.data.table.numbers import common_unit, try_numbers
+from lr_torch.data.table.read.cells import Cells, is_blank, share, spread
 
 SAMPLE_ROWS = 2_000
 FEW = 10  # distinct values, which may be categories in a table of any length

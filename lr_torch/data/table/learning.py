@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lr_torch.data.labels import Label
-from lr_torch.data.table.cells import Table
 from lr_torch.data.table.columns import CategoryColumn, Column, NumberColumn
 from lr_torch.data.table.dates import read_dates
 from lr_torch.data.table.distinct import Distinct, read_distinct
 from lr_torch.data.table.kinds import Guess, Kind, guess_kind
-from lr_torch.data.table.names import is_id_like
 from lr_torch.data.table.numbers import common_unit, read_numbers
+from lr_torch.data.table.read.cells import Table
+from lr_torch.data.table.read.names import is_id_like
 from lr_torch.data.table.roles import Roles
 from lr_torch.errors import InputError
 

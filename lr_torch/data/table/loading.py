@@ -7,13 +7,14 @@ import numpy as np
 from lr_torch.data.dataset import Dataset
 from lr_torch.data.labels import LEFT_OUT, Classes, listed, spelling
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.cells import Table, counted
 from lr_torch.data.table.encoding import in_parallel, width
 from lr_torch.data.table.leaks import leak_notes
 from lr_torch.data.table.learning import Learned, Parsed, learn, parse
 from lr_torch.data.table.overview import overview
 from lr_torch.data.table.preparation import TablePreparation
-from lr_torch.data.table.reading import read_table
+from lr_torch.data.table.read import read_table
+from lr_torch.data.table.read.cells import Table, counted
+from lr_torch.data.table.read.totals import refuse_totals
 from lr_torch.data.table.roles import Roles
 from lr_torch.data.table.target import (
     choose_classes,
@@ -23,7 +24,6 @@ from lr_torch.data.table.target import (
     read_labels,
     read_weights,
 )
-from lr_torch.data.table.totals import refuse_totals
 from lr_torch.errors import InputError
 lazy from lr_torch.rows.features import as_tensor
 lazy from lr_torch.rows.splits import held_out

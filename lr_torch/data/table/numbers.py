@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from lr_torch.data.table.cells import Cells, Table, spread
+from lr_torch.data.table.read.cells import Cells, Table, spread
 
 MISSING_WORDS = frozenset(
     (

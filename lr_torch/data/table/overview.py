@@ -1,9 +1,9 @@
 """The short table that tells the user how each column was read."""
 
 from lr_torch.data.labels import Classes, listed
-from lr_torch.data.table.cells import Table, counted
 from lr_torch.data.table.columns import MISSING_LEVEL, NumberColumn
 from lr_torch.data.table.learning import Learned, Parsed
+from lr_torch.data.table.read.cells import Table, counted
 from lr_torch.data.table.roles import Roles
 
 MOST_LINES = 40  # in a wider table, columns that were read alike share a line

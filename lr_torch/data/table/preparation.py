@@ -11,14 +11,14 @@ import polars as pl
 from lr_torch.data.dataset import Examples
 from lr_torch.data.labels import LEFT_OUT, Classes, listed
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.cells import Cells, Habits, Table, counted, unnamed
 from lr_torch.data.table.columns import CategoryColumn, Column, NumberColumn
 from lr_torch.data.table.distinct import read_distinct
 from lr_torch.data.table.encoding import encode, in_parallel, is_mostly_zeros
-from lr_torch.data.table.names import is_id_like, match_names
-from lr_torch.data.table.reading import read_table
+from lr_torch.data.table.read import read_table
+from lr_torch.data.table.read.cells import Cells, Habits, Table, counted, unnamed
+from lr_torch.data.table.read.names import is_id_like, match_names
+from lr_torch.data.table.read.totals import refuse_totals, totals_row
 from lr_torch.data.table.target import rare_label_rows, read_labels, read_weights
-from lr_torch.data.table.totals import refuse_totals, totals_row
 from lr_torch.errors import InputError, suggestion
 from lr_torch.rows.terms import Term
 lazy from lr_torch.rows.features import as_features, as_tensor

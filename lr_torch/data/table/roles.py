@@ -5,8 +5,8 @@ from typing import Self
 
 from lr_torch.data.labels import Label, listed
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.cells import Table
-from lr_torch.data.table.names import find_column, find_columns
+from lr_torch.data.table.read.cells import Table
+from lr_torch.data.table.read.names import find_column, find_columns
 from lr_torch.errors import InputError
 
 

@@ -5,9 +5,9 @@ import polars as pl
 
 from lr_torch.data.labels import LEFT_OUT, MAX_CLASSES, Classes, Label, label_key, listed, truth
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.cells import Cells, counted
 from lr_torch.data.table.distinct import Distinct, read_distinct
 from lr_torch.data.table.numbers import MISSING_WORDS, read_numbers, try_numbers
+from lr_torch.data.table.read.cells import Cells, counted
 from lr_torch.errors import InputError
 
 MISSING_LABELS = MISSING_WORDS - {"none"}  # which is often a class

@@ -163,7 +163,7 @@ def test_a_percentage_of_no_clear_scale_is_refused(read_column):
 def test_reading_needs_no_torch(write):
     code = (
         "import sys; from lr_torch.data.options import DataOptions;"
-        "from lr_torch.data.table.reading import read_table;"
+        "from lr_torch.data.table.read import read_table;"
         "read_table(sys.argv[1], DataOptions()); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code, write(TRAINING)]).returncode == 0

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lr_torch.data.table.cells import Table, unnamed
+from lr_torch.data.table.read.cells import Table, unnamed
 from lr_torch.errors import InputError
 
 PARQUET_SUFFIXES = (".parquet", ".pq")

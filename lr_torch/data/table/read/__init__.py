@@ -1,4 +1,9 @@
-"""From a path or a data frame to a `Table`."""
+"""The first step: from a file or a data frame to a `Table` of named cells. Read `cells.py` first.
+
+file -> Grid       text_file, workbook: every cell, with no meaning yet
+Grid -> Table      header: which rows and columns are the table
+frame -> Table     frames: data frames and Parquet, which come with names
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,14 +13,16 @@ from typing import Any
 
 from lr_torch.data.labels import listed, spelling
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.cells import Habits, Table
-from lr_torch.data.table.frames import PARQUET_SUFFIXES, read_frame, read_parquet
-from lr_torch.data.table.header import to_table
-from lr_torch.data.table.names import loose, match_names
-from lr_torch.data.table.numbers import shown_decimal_marks
-from lr_torch.data.table.text_file import read_text_file
-from lr_torch.data.table.workbook import WORKBOOK_SUFFIXES, read_workbook
+from lr_torch.data.table.read.cells import Cells, Habits, Table
+from lr_torch.data.table.read.frames import PARQUET_SUFFIXES, read_frame, read_parquet
+from lr_torch.data.table.read.header import to_table
+from lr_torch.data.table.read.names import loose, match_names
+from lr_torch.data.table.read.text_file import read_text_file
+from lr_torch.data.table.read.workbook import WORKBOOK_SUFFIXES, read_workbook
 from lr_torch.errors import InputError
+lazy from lr_torch.data.table.numbers import shown_decimal_marks
+
+__all__ = ["Cells", "Habits", "Table", "read_table"]
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 OPEN_SEPARATORS = (";", "\t")  # files with these come with either decimal mark

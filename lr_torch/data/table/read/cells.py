@@ -42,6 +42,7 @@ class Cells:
     source: str
     decimal: str | None = "."
     missing: tuple[str, ...] = ()  # the user's own words for a missing cell
+    is_categorical: bool = False  # the frame or file says so, whatever the cells look like
 
     def take(self, index: np.ndarray) -> Self:
         return replace(self, values=self.values.gather(index), rows=self.rows[index])

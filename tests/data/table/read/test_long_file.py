@@ -3,8 +3,7 @@
 import pytest
 
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table import text_file
-from lr_torch.data.table.reading import read_table
+from lr_torch.data.table.read import read_table, text_file
 from lr_torch.errors import InputError
 
 ROWS = [f"{9000 - row},{row % 17 / 4:.2f},{row % 5},{'ab'[row % 3 == 0]},{row % 2}" for row in range(2_000)]

@@ -1,4 +1,6 @@
-"""A small workbook can unpack to gigabytes, or span billions of cells with one stray far-off cell.
+"""Excel and OpenDocument workbooks, to a grid of cells for each sheet.
+
+A small workbook can unpack to gigabytes, or span billions of cells with one stray far-off cell.
 
 The reader would allocate them all, so a zipped workbook is measured before it is opened.
 """
@@ -7,9 +9,18 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from lr_torch.data.labels import Label, require_label
+from lr_torch.data.table.read.cells import Grid, Habits
 from lr_torch.errors import InputError
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_CELLS = 25_000_000  # in the rectangle from A1 to a sheet's last row and column
@@ -18,6 +29,42 @@ _REMEDY = "Save the table as CSV or Parquet, which have no such limit."
 _EXCEL_CELL = re.compile(rb'\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')  # the address of a cell that is not empty
 _OPEN_DOCUMENT_TAG = re.compile(rb"<table:(?:covered-)?(table|table-row|table-cell)([\s/][^>]*)?>")
 _REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
+
+
+def read_workbook(path: Path, sheet: Label | None) -> list[Grid]:
+    """The sheet of this name, or else every visible sheet that has cells."""
+    try:
+        refuse_huge(path)
+        with CalamineWorkbook.from_path(path) as book:
+            if sheet is not None:
+                names = [require_label(sheet, book.sheet_names, "data.sheet")]
+            else:
+                shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+                names = [about.name for about in book.sheets_metadata if (about.typ, about.visible) == shown]
+            grids = [_grid(book, name, path.name) for name in names]
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path.name} cannot be opened as a workbook: {error}.") from None
+    grids = [grid for grid in grids if grid.cells.height]
+    if not grids:
+        raise InputError(f"{path.name} is empty.")
+    return grids
+
+
+def _grid(book: CalamineWorkbook, name: str, source: str) -> Grid:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    last_row, last_column = sheet.end or (0, 0)
+    refuse_wide_span(last_row + 1, last_column + 1, source)  # the binary formats are measured only here
+    rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    columns = {str(at): [_text(cell) for cell in column] for at, column in enumerate(zip(*rows, strict=True))}
+    return Grid(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), Habits(sheet=name))
+
+
+def _text(cell: Any) -> str | None:
+    """A cell as a clean CSV file would hold it. A number loses no digit."""
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        return f"{text}0" if _THREE_DECIMALS.fullmatch(text) else text  # 1.2340 cannot be taken for 1234
+    return cell.value if isinstance(cell, CellError) else str(cell) or None
 
 
 def refuse_huge(path: Path) -> None:

@@ -5,8 +5,8 @@ import re
 import numpy as np
 import polars as pl
 
-from lr_torch.data.table.cells import Cells, Table, share
 from lr_torch.data.table.numbers import LARGEST, try_numbers
+from lr_torch.data.table.read.cells import Cells, Table, share
 from lr_torch.errors import InputError
 
 LAST_ROWS = 3

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from lr_torch.data.labels import label_key
-from lr_torch.data.table.cells import Grid, Table, counted, is_blank, unnamed
-from lr_torch.data.table.long_file import joined
-from lr_torch.data.table.names import loose
-from lr_torch.data.table.numbers import MISSING_WORDS
+from lr_torch.data.table.read.cells import Grid, Table, counted, is_blank, unnamed
+from lr_torch.data.table.read.names import loose
+from lr_torch.data.table.read.text_file import joined
 from lr_torch.errors import InputError
+lazy from lr_torch.data.table.numbers import MISSING_WORDS
 
 HEAD_ROWS = 100  # the header is in the first half of these, and the second half shows what data looks like
 VOTING_COLUMNS = 200

@@ -4,7 +4,7 @@ import csv
 import io
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,9 +16,8 @@ lazy from bs4.dammit import UnicodeDammit
 lazy from clevercsv import Detector
 
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.cells import MAX_COLUMNS, Grid, Habits
-from lr_torch.data.table.long_file import TOP_ROWS, read_rest
-from lr_torch.data.table.names import loose
+from lr_torch.data.table.read.cells import MAX_COLUMNS, Grid, Habits
+from lr_torch.data.table.read.names import is_id_like, loose
 from lr_torch.errors import InputError
 
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -29,6 +28,11 @@ HEAD_BYTES = 2**20
 SAMPLE_LINES = 30
 SAMPLE_CHARACTERS = 6_000
 CONTROL_BYTE = re.compile(rb"[\x01-\x08\x0e-\x19]")
+TOP_ROWS = 100  # titles and the header are among these
+
+# As a number is written back. A cell such as 007 has to stay text.
+_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
+_DECIMAL = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d+)?$"
 
 
 def read_text_file(path: Path, options: DataOptions, wanted: Sequence[str], usual: Habits) -> Grid:
@@ -143,3 +147,30 @@ def _count_cells(data: bytes, separator: str, rows: np.ndarray) -> list[int]:
     bounds = np.concatenate([[-1], ends, [len(data)]])
     spans = zip(bounds[rows].tolist(), bounds[rows + 1].tolist(), strict=True)
     return [_unquoted(data[start + 1 : end].decode()).count(separator) + 1 for start, end in spans]
+
+
+def read_rest(
+    head: pl.DataFrame, ids: Collection[str], parse: Callable[[pl.Schema], pl.DataFrame]
+) -> pl.DataFrame:
+    """The rows below `head`, with its plain number columns as numbers if they go on so, or else as text."""
+    try:
+        return parse(pl.Schema({column.name: _type(column, ids) for column in head}))
+    except pl.exceptions.ComputeError:
+        return parse(head.schema)
+
+
+def _type(column: pl.Series, ids: Collection[str]) -> type[pl.DataType]:
+    below = column[TOP_ROWS:].drop_nulls()
+    if not len(below) or not below.str.contains(_DECIMAL).all():
+        return pl.String
+    words = column[:TOP_ROWS].filter(~column[:TOP_ROWS].str.contains(_DECIMAL))
+    if any(is_id_like(word) or loose(word) in ids for word in words):
+        return pl.String
+    return pl.Int64 if below.str.contains(_WHOLE).all() else pl.Float64
+
+
+def joined(head: pl.Series, rest: pl.Series) -> pl.Series:
+    """One column from its cells below the header and its further rows: numbers only if both are plain."""
+    if rest.dtype != pl.String and head.str.contains(_WHOLE if rest.dtype.is_integer() else _DECIMAL).all():
+        return pl.concat([head.cast(rest.dtype), rest])
+    return pl.concat([head, rest.cast(pl.String)])

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from lr_torch.data.labels import Label, find_label, label_key, listed, spelling
-from lr_torch.data.table.cells import Table
+from lr_torch.data.table.read.cells import Table
 from lr_torch.errors import InputError, suggestion
 
 _ID_NAME = re.compile(

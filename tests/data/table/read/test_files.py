@@ -8,7 +8,7 @@ import openpyxl
 import polars as pl
 import pytest
 
-from lr_torch.data.table import workbook_size
+from lr_torch.data.table.read import workbook
 from lr_torch.errors import InputError
 
 HEADER = ["id", "Größe", "price", "town", "joined", "y"]
@@ -177,7 +177,7 @@ def test_an_open_document_sheet_is_measured_by_its_filled_cells(read, in_units, 
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(workbook_size, "MAX_UNPACKED_BYTES", 2**20)
+    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 2**20)
     path = save_workbook(tmp_path / "book.xlsx", data=[HEADER, *ROWS])
     with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/worksheets/sheet2.xml", " " * 2**21)
