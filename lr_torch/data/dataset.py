@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
+from numpy.typing import NDArray
 lazy from torch import Tensor
 
 lazy from lr_torch.data.labels import Classes
@@ -19,6 +20,8 @@ class Examples:
     weight: Tensor | None = None  # (n,); a row of weight 0 (or False) does not belong to this set
     ids: dict[str, Any] = field(default_factory=dict)  # header -> n values that name the rows to the user
     notes: Sequence[str] = ()  # what the user should hear about how these rows were read
+    doubtful: NDArray | None = None  # (n,) bool: a cell was filled in, unseen, or outside the training range
+    unseen: NDArray | None = None  # (n,) bool: a level that training never saw, so no interval is known
 
 
 class Preparation(Protocol):

@@ -27,7 +27,7 @@ def prediction_blocks(
         columns = {"prediction": pl.Series(names).gather(decide(logits, threshold).numpy())}
         columns |= _by_class("p", names, probabilities(logits).numpy())
         if level is not None:
-            low, high = predictor.limits(x, level)
+            low, high = predictor.limits(examples, level, span)
             columns |= _by_class("ci_low", names, low) | _by_class("ci_high", names, high)
         yield with_ids(examples, span, columns)
 

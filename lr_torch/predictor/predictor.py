@@ -57,16 +57,18 @@ class Predictor:
 
     def intervals(self, source: Any, level: float = SummaryOptions.level) -> tuple[NDArray, NDArray]:
         """The lower and upper confidence limits of `predict_proba`, each (n, classes)."""
-        return self.limits(_warned(self.reader.read(source)).x, level)
+        return self.limits(_warned(self.reader.read(source)), level)
 
-    def limits(self, x: Features, level: float) -> tuple[NDArray, NDArray]:
-        """`intervals` for prepared rows."""
+    def limits(self, examples: Examples, level: float, span: slice = slice(None)) -> tuple[NDArray, NDArray]:
+        """`intervals` for prepared rows. They are NaN for a row with a level that training never saw."""
         if self.uncertainty is None:
             raise InputError(
                 "Confidence intervals need a model with standard errors, and this one has none. "
                 "Train on a table with --fit.l2 0, or with --fit.firth true."
             )
-        low, high = self.uncertainty.interval(self.model, x, level)
+        low, high = self.uncertainty.interval(self.model, examples.x[span], level)
+        if examples.unseen is not None:
+            low[examples.unseen[span]] = high[examples.unseen[span]] = torch.nan
         return low.numpy(), high.numpy()
 
     def logits(self, x: Features, first_row: int = 0) -> Tensor:

@@ -18,7 +18,7 @@ _NUMBER = r"^[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 def write_csv(path: Path | None, blocks: Iterable[Mapping[str, Any]]) -> None:
     """Write blocks of rows, each `{header: column}`, to a file or to standard output.
 
-    A file is written whole or not at all. Floats read back exactly, and None is an empty cell.
+    A file is written whole or not at all. Floats read back exactly, and None or NaN is an empty cell.
     """
     with _destination(path) as file:
         for position, columns in enumerate(blocks):
@@ -29,7 +29,9 @@ def write_csv(path: Path | None, blocks: Iterable[Mapping[str, Any]]) -> None:
 
 def _lines(columns: Iterable[Any]) -> memoryview:
     # Columns are named by position, because polars takes a name such as ^a.*$ for a pattern.
-    frame = pl.DataFrame({str(position): cells for position, cells in enumerate(columns)}, strict=False)
+    frame = pl.DataFrame(
+        {str(position): cells for position, cells in enumerate(columns)}, strict=False
+    ).fill_nan(None)
     frame = frame.with_columns(_as_text(cells) for cells in frame if cells.dtype == pl.String)
     text = io.BytesIO()  # Python then does the writing, so that a full disk is an ordinary OSError
     frame.write_csv(text, include_header=False)

@@ -11,7 +11,7 @@ import polars as pl
 from lr_torch.data.dataset import Examples
 from lr_torch.data.labels import LEFT_OUT, Classes, listed
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.columns import CategoryColumn, Column, NumberColumn
+from lr_torch.data.table.columns import FAR, UNSEEN, CategoryColumn, Column, NumberColumn
 from lr_torch.data.table.distinct import read_distinct
 from lr_torch.data.table.encoding import encode, in_parallel, is_mostly_zeros
 from lr_torch.data.table.read import read_table
@@ -83,7 +83,14 @@ class TablePreparation:
             raise InputError(f"{table.source} has no row that can be scored. {' '.join(notes)}")
         ids = self._ids(table, found)
         table = replace(table, columns=())  # the text takes more memory than the features will
-        return self.examples(values, rows, y, weight, ids, notes)
+        unseen, doubtful = np.zeros((2, len(table.rows)), bool)
+        for column, its_values in zip(self.columns, values, strict=True):
+            if isinstance(column, NumberColumn):
+                doubtful |= ~(abs(its_values - column.mean) <= FAR * max(column.reach, 1) * column.scale)
+            else:
+                unseen |= its_values == UNSEEN
+        examples = self.examples(values, rows, y, weight, ids, notes)
+        return replace(examples, doubtful=(doubtful | unseen)[rows], unseen=unseen[rows])
 
     def examples(
         self,
