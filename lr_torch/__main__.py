@@ -10,12 +10,13 @@ commands:
 """
 
 import sys
-from importlib import import_module
 
-from lr_torch.cli.command import Arguments, launch, say
+from lr_torch import evaluate, explain, predict, train
+from lr_torch.cli.command import Arguments, launch
 from lr_torch.errors import suggestion
+from lr_torch.report.terminal import say
 
-COMMANDS = ("train", "evaluate", "predict", "explain")
+COMMANDS = {"train": train.main, "evaluate": evaluate.main, "predict": predict.main, "explain": explain.main}
 
 
 def dispatch(argv: Arguments = None) -> int:
@@ -26,8 +27,7 @@ def dispatch(argv: Arguments = None) -> int:
     if name not in COMMANDS:
         say(f"Error: There is no command {name!r}.{suggestion(name, COMMANDS)} See `lr-torch --help`.")
         return 2
-    status: int = import_module(f"lr_torch.{name}").main(rest)
-    return status
+    return COMMANDS[name](rest)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from lr_torch.cli.command import Arguments, command, launch
 from lr_torch.cli.flags import check_output_folder, model_and_rows, model_parser
 lazy from lr_torch.report.figures.choice import score_drawings
-lazy from lr_torch.report.figures.drawing import draw_all
+lazy from lr_torch.report.figures.drawing import write_figures
 
 
 @command
@@ -20,11 +20,11 @@ def main(argv: Arguments) -> None:
         check_output_folder(flags)
 
     predictor, examples = model_and_rows(flags, labelled=True)
-    assessment, names = predictor.assess(examples, flags.threshold), predictor.reader.classes.names
+    assessment, names = predictor.assess(examples, flags.threshold), predictor.classes.names
     threshold = {"threshold": flags.threshold} if len(names) == 2 else {}
     print(json.dumps({"classes": names, **threshold, **assessment.scores}, indent=2))
     if flags.output:
-        draw_all(score_drawings(assessment, names), flags.output)
+        write_figures(score_drawings(assessment, names), flags.output)
 
 
 if __name__ == "__main__":

@@ -5,12 +5,13 @@ contributions.csv takes every row's logit apart, and a figure does so for each o
 
 from pathlib import Path
 
-from lr_torch.cli.command import Arguments, command, launch, say
+from lr_torch.cli.command import Arguments, command, launch
 from lr_torch.cli.flags import check_output_folder, model_and_rows, model_parser, protect_inputs
 from lr_torch.errors import InputError
+from lr_torch.report.terminal import say
 lazy from lr_torch.predictor.contributions import contribution_blocks
 lazy from lr_torch.report.explanations import row_drawing
-lazy from lr_torch.report.figures.drawing import draw_all
+lazy from lr_torch.report.figures.drawing import write_figures
 lazy from lr_torch.report.spreadsheet import write_csv
 
 FIRST_ROWS = 20
@@ -42,7 +43,7 @@ def main(argv: Arguments) -> None:
     table = flags.output / "contributions.csv"
     protect_inputs(flags, [table, *(flags.output / drawing.file for drawing in drawings)])
     write_csv(table, contribution_blocks(predictor, examples, flags.threshold))
-    draw_all(drawings, flags.output)
+    write_figures(drawings, flags.output)
     say(f"Wrote {table}, with the figures beside it.")
     if len(drawings) < count:
         say(f"They show {len(drawings):,} of the {count:,} predictions. --rows chooses others.")

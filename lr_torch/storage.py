@@ -16,6 +16,10 @@ lazy from torch import Tensor
 from lr_torch.errors import InputError
 lazy from lr_torch.model import LogisticRegression
 
+FORMAT_VERSION = 2
+MODEL_FILE = "model.safetensors"  # in a run's folder
+PARTIAL_SUFFIX = ".partial"
+
 
 def save(
     model: LogisticRegression, path: str | PathLike[str], metadata: Mapping[str, Any] | None = None
@@ -48,17 +52,35 @@ def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], metadata
     """Write a file of this `kind`, model or checkpoint."""
     # Copies, because safetensors refuses tensors that share memory.
     copies = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    header = {key: json.dumps(value) for key, value in metadata.items()}
+    header |= {"format": f"lr_torch.{kind}", "format_version": str(FORMAT_VERSION)}
     try:
-        write_atomically(path, safetensors.torch.save(copies, header(kind, metadata)))
+        write_atomically(path, safetensors.torch.save(copies, header))
     except SafetensorError as error:
         raise InputError(f"{path} cannot be written: {error}") from error
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and metadata that `write_tensors` wrote."""
-    with opened(path, kind, "pt") as (file, metadata):
-        # Copies, so that the tensors outlive any change to the mapped file.
-        return {name: file.get_tensor(name).clone() for name in file.keys()}, metadata  # noqa: SIM118
+    """What `write_tensors` wrote, if the file is ours, whole, and not from a later version."""
+    if not path.is_file():
+        raise InputError(f"There is no {kind} at {path}.")
+    try:
+        with safe_open(path, "pt") as file:
+            values = dict(file.metadata() or {})
+            if values.pop("format", None) != f"lr_torch.{kind}":
+                raise InputError(f"{path} is a safetensors file, but not an lr_torch {kind}.")
+            if (version := int(values.get("format_version", ""))) > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format {version}, which is newer than this lr_torch reads "
+                    f"({FORMAT_VERSION}). Upgrade lr_torch."
+                )
+            # Copies, so that the tensors outlive any change to the mapped file.
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            return tensors, {key: json.loads(value) for key, value in values.items()}
+    except InputError:
+        raise
+    except (SafetensorError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is cut short, damaged or not an lr_torch {kind} ({error}).") from error
 
 
 def _is_linear_layer(tensors: Mapping[str, Tensor]) -> bool:
@@ -78,10 +100,6 @@ def _is_linear_layer(tensors: Mapping[str, Tensor]) -> bool:
     )
 
 
-FORMAT_VERSION = 1
-MODEL_FILE = "model.safetensors"  # in a run's folder
-
-
 def model_file(path: str | PathLike[str]) -> Path:
     """The file itself, or the one in a run's folder."""
     if not Path(path).is_dir():
@@ -89,43 +107,6 @@ def model_file(path: str | PathLike[str]) -> Path:
     if not Path(path, MODEL_FILE).exists():
         raise InputError(f"{path} holds no {MODEL_FILE}: it is not the folder of a finished run.")
     return Path(path, MODEL_FILE)
-
-
-def read_metadata(path: str | PathLike[str]) -> dict[str, Any]:
-    """What was saved beside a model. A run saves `classes`, `preparation` and `uncertainty`."""
-    with opened(model_file(path), "model", "numpy") as (_, metadata):
-        return metadata
-
-
-def header(kind: str, metadata: Mapping[str, Any]) -> dict[str, str]:
-    """`kind` is model or checkpoint."""
-    values = {key: json.dumps(value) for key, value in metadata.items()}
-    return values | {"format": f"lr_torch.{kind}", "format_version": str(FORMAT_VERSION)}
-
-
-@contextmanager
-def opened(path: Path, kind: str, framework: str) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The open safetensors file and its metadata, if it is ours, whole, and not from a later version."""
-    if not path.is_file():
-        raise InputError(f"There is no {kind} at {path}.")
-    try:
-        with safe_open(path, framework) as file:
-            values = dict(file.metadata() or {})
-            if values.pop("format", None) != f"lr_torch.{kind}":
-                raise InputError(f"{path} is a safetensors file, but not an lr_torch {kind}.")
-            if (version := int(values.get("format_version", ""))) > FORMAT_VERSION:
-                raise InputError(
-                    f"{path} has format {version}, which is newer than this lr_torch reads "
-                    f"({FORMAT_VERSION}). Upgrade lr_torch."
-                )
-            yield file, {key: json.loads(value) for key, value in values.items()}
-    except InputError:
-        raise
-    except (SafetensorError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is cut short, damaged or not an lr_torch {kind} ({error}).") from error
-
-
-PARTIAL_SUFFIX = ".partial"
 
 
 @contextmanager

@@ -7,23 +7,19 @@
 Each config key is also a flag, which overrules the file.
 """
 
-import json
 import os
 import shlex
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from lr_torch.cli.command import Arguments, Parser, command, launch, say
-from lr_torch.config.flags import add_flags, flag_settings
+from lr_torch.cli.command import Arguments, Parser, command, launch, without_fit_warnings
+from lr_torch.cli.flags import add_flags, flag_settings
 from lr_torch.config.settings import Config, make_config, read_settings, to_yaml
-from lr_torch.data.dataset import Dataset
-from lr_torch.data.sources import start_loading
 from lr_torch.errors import FitError, InputError, suggestion
-from lr_torch.run.folder import CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, new_run, resumed_run
-from lr_torch.run.painter import Paint, painter
+from lr_torch.report.terminal import say
+from lr_torch.run.folder import CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, new_run, read_metrics, resumed_run
 lazy from lr_torch.run import job, torchrun
 
 # A wheel carries the examples inside the package. In a checkout they are beside it.
@@ -41,7 +37,7 @@ def main(argv: Arguments) -> None:
         raise InputError(f"--timeout must be a number of seconds above 0, not {flags.timeout:g}.")
     config = None if flags.resume else _new_config(flags.config, settings)
     if "WORLD_SIZE" in os.environ and os.environ.get("RANK", "0") != "0":  # only the first process writes
-        _run(config, None, None, flags)
+        _run(config, None, flags)
         return
 
     with ExitStack() as held:
@@ -53,7 +49,7 @@ def main(argv: Arguments) -> None:
                 config = make_config(read_settings(folder / CONFIG_FILE) | settings)
         hint = f"Carry on with --resume {shlex.quote(str(folder))}"
         try:
-            _run(config, folder, held.enter_context(painter()), flags)
+            _run(config, folder, flags)
         except KeyboardInterrupt as interrupt:
             raise KeyboardInterrupt(f"{interrupt} {hint}".strip()) from None
         except OSError as error:
@@ -61,26 +57,19 @@ def main(argv: Arguments) -> None:
                 raise
             raise InputError(f"{error.filename or folder}: {error.strerror}. {hint}") from error
     if config is None:
+        metrics = read_metrics(folder)
         say(f"{folder} is already finished.")
-        if (metrics := json.loads((folder / METRICS_FILE).read_bytes())).get("converged") is False:
+        if metrics.get("converged") is False:
             raise FitError(metrics["message"])
 
 
-def _run(config: Config | None, folder: Path | None, paint: Paint | None, flags: Namespace) -> None:
+def _run(config: Config | None, folder: Path | None, flags: Namespace) -> None:
     """`config` is None if only the first process has read it, or if there is nothing left to do."""
-
-    def loading(config: Config) -> Callable[..., Dataset]:
-        return start_loading(config.data, config.seed, config.fit.unpenalised)
-
-    load = config and loading(config)
-    # torch is imported only now, so that help and mistakes in the settings come at once.
-
-    with torchrun.joined(flags.timeout) as group:
+    with torchrun.joined(flags.timeout) as group, without_fit_warnings():
         if flags.resume:
             config = torchrun.from_first(config, group)
         if config:
-            device, group = torchrun.place(config.device, group, flags.timeout)
-            job.train(config, (load or loading(config))(group), device, group, folder, paint)
+            job.train(config, *torchrun.place(config.device, group, flags.timeout), folder)
 
 
 def _parser() -> Parser:

@@ -16,7 +16,8 @@ LAYERS = [
     "data",
     "predictor",
     "estimator config report",
-    "run cli",
+    "run",
+    "cli",
     "train evaluate predict explain __main__",
 ]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer.split()}

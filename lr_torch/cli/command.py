@@ -1,7 +1,6 @@
 """What the commands share: flags, messages and exit statuses. Imports nothing heavy."""
 
 import argparse
-import atexit
 import gc
 import io
 import os
@@ -10,14 +9,13 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import wraps
-from typing import Any, NoReturn, TextIO
+from typing import Any, NoReturn
 
-from lr_torch.errors import FitError, InputError, suggestion
+from lr_torch.errors import FitError, FitWarning, InputError, suggestion
+from lr_torch.report.terminal import discard, say
 
 Arguments = Sequence[str] | None
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Parser(argparse.ArgumentParser):
@@ -52,6 +50,8 @@ def command(body: Callable[[Arguments], None]) -> Callable[..., int]:
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = _show_warning
+                # Pillow's warning starts below our own limit, which is checked.
+                warnings.filterwarnings("ignore", "Image size .* exceeds limit")
                 body(argv)
                 sys.stdout.flush()
         except InputError as error:
@@ -59,7 +59,7 @@ def command(body: Callable[[Arguments], None]) -> Callable[..., int]:
         except FitError as error:
             return _fail(1, str(error))
         except BrokenPipeError:
-            _discard(sys.stdout)
+            discard(sys.stdout)
             return _fail(141, "The output pipe was closed before everything was written.")
         except OSError as error:
             return _fail(
@@ -77,6 +77,11 @@ def command(body: Callable[[Arguments], None]) -> Callable[..., int]:
     return main
 
 
+def without_fit_warnings() -> warnings.catch_warnings[None]:
+    """For a command that reports an unfinished fit as an error, and so need not warn of it too."""
+    return warnings.catch_warnings(action="ignore", category=FitWarning)
+
+
 def launch(main: Callable[[], int]) -> NoReturn:
     """Run a command as the whole process."""
     # Importing torch makes a million objects that live for ever. Searching them for garbage, over and
@@ -85,44 +90,18 @@ def launch(main: Callable[[], int]) -> NoReturn:
     signal.signal(signal.SIGTERM, _terminate)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe's encoding may lack a letter of a column's name
         sys.stdout.reconfigure(errors="backslashreplace")
-    finished: list[int] = []
-    atexit.register(_leave, finished)  # the first to be registered is the last to run
     status = main()
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if "WORLD_SIZE" in os.environ:
         # Garbage still holds the process group, and so gloo's threads. One that frees a tensor while
         # Python shuts down aborts the process.
         gc.collect()
-    else:
-        finished.append(status)
     gc.freeze()
     try:
         sys.stdout.flush()
     except OSError:  # already reported
-        _discard(sys.stdout)
+        discard(sys.stdout)
     sys.exit(status)
-
-
-def _leave(finished: list[int]) -> None:
-    """Every file is closed and every other exit handler has run. Taking torch apart would take 0.3 s more."""
-    for status in finished:
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError):
-                stream.flush()
-        os._exit(status)
-
-
-def say(text: str) -> None:
-    """Print a message on standard error. Work goes on if nobody listens."""
-    try:
-        print(printable(text), file=sys.stderr, flush=True)
-    except OSError:
-        _discard(sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Text from users' files must not steer the terminal."""
-    return _CONTROL_CHARACTERS.sub("?", text)
 
 
 def _terminate(*_signal_and_frame: object) -> NoReturn:
@@ -138,8 +117,3 @@ def _fail(status: int, message: str) -> int:
 
 def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
     say(f"Warning: {message}")
-
-
-def _discard(stream: TextIO) -> None:
-    """Send what is still buffered nowhere, or Python reports the same failure again at exit."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,1 +1,4 @@
-"""The settings of a run, from a YAML file and flags. Imports no torch."""
+"""The settings of a run. Read settings.py first; values.py reads YAML and gives each value its type.
+
+Nothing here imports torch, so that a mistake is named at once.
+"""

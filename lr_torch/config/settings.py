@@ -8,8 +8,7 @@ from typing import Any, get_type_hints
 
 import yaml
 
-from lr_torch.config.values import convert
-from lr_torch.config.yaml_text import read_yaml
+from lr_torch.config.values import convert, read_yaml
 from lr_torch.data.options import DataOptions
 from lr_torch.data.sources import BUILT_IN, applies, with_source
 from lr_torch.errors import InputError, suggestion

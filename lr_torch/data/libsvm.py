@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,9 +11,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from lr_torch.data.arrays import ArraysPreparation
-from lr_torch.data.dataset import Dataset, Examples
-from lr_torch.data.label_arrays import distinct_labels, labelled, split
+from lr_torch.data.arrays import ArraysPreparation, distinct_labels, labelled, split
+from lr_torch.data.dataset import Dataset, Examples, NumberedTerms, Unnamed
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
 from lr_torch.errors import InputError
@@ -25,13 +24,19 @@ _NOT_DATA = re.compile(rb"#.*|qid:\d+|\A\xef\xbb\xbf")  # a comment, a query's i
 
 
 @dataclass(frozen=True)
-class LibsvmPreparation:
+class LibsvmPreparation(Unnamed):
     kind: ClassVar[str] = "libsvm"
 
     first_index: int  # the format counts from 1, but scikit-learn writes it from 0
     features: int
 
-    def read(self, source: Any, classes: Classes | None = None) -> Examples:
+    @property
+    def terms(self) -> NumberedTerms:
+        return NumberedTerms(self.features, self.first_index)
+
+    def read(
+        self, source: Any, classes: Classes | None = None, options: DataOptions | None = None
+    ) -> Examples:
         """A file, or a matrix with the model's columns."""
         if not isinstance(source, str | os.PathLike):
             return ArraysPreparation(self.features).read(source, classes)
@@ -45,9 +50,6 @@ class LibsvmPreparation:
         notes = [f"Ignored {unseen:,} entries at indices that the training file lacks."] if unseen else []
         examples = Examples(as_features(x)) if classes is None else labelled(as_features(x), labels, classes)
         return replace(examples, notes=notes)
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:

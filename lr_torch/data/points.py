@@ -5,7 +5,7 @@ gets fewer than Phi(-gap / 2) of new points wrong.
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -14,27 +14,33 @@ import numpy as np
 import torch
 
 from lr_torch.data.arrays import ArraysPreparation
-from lr_torch.data.dataset import Dataset, Examples
+from lr_torch.data.dataset import Dataset, Examples, NumberedTerms, Unnamed
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.distinct import read_distinct
-from lr_torch.data.table.numbers import read_numbers
-from lr_torch.data.table.read import read_table
-from lr_torch.data.table.read.names import find_column
-from lr_torch.data.table.target import read_labels
 from lr_torch.rows.splits import held_out
+lazy from lr_torch.data.table.distinct import read_distinct
+lazy from lr_torch.data.table.numbers import read_numbers
+lazy from lr_torch.data.table.read import read_table
+lazy from lr_torch.data.table.read.names import find_column
+lazy from lr_torch.data.table.target import read_labels
 
 LABELS = ("blue", "red")
 _ORIGIN = 0.3  # of the way from blue to red. Off the middle, so that the bias has something to learn too
 
 
 @dataclass(frozen=True)
-class PointsPreparation:
+class PointsPreparation(Unnamed):
     kind: ClassVar[str] = "points"
 
     dimensions: int
 
-    def read(self, source: Any, classes: Classes | None = None) -> Examples:
+    @property
+    def terms(self) -> NumberedTerms:
+        return NumberedTerms(self.dimensions)
+
+    def read(
+        self, source: Any, classes: Classes | None = None, options: DataOptions | None = None
+    ) -> Examples:
         """A table with the columns x1, x2 and, for scores, label. Or arrays."""
         is_file = (
             isinstance(source, str | PathLike) and Path(source).suffix != ".npy" and Path(source).is_file()
@@ -42,7 +48,7 @@ class PointsPreparation:
         if not (is_file or hasattr(source, "columns") or isinstance(source, dict)):
             return ArraysPreparation(self.dimensions).read(source, classes)
         names = ["x1", "x2"][: self.dimensions] + ["label"] * (classes is not None)
-        table = read_table(source, DataOptions(), names)
+        table = read_table(source, options or DataOptions(), names)
         wanted = names if table.has_header else range(len(names))
         columns = [table[find_column(table, name, "Points")] for name in wanted]
         x = np.column_stack([read_numbers(cells).values for cells in columns[: self.dimensions]])
@@ -52,9 +58,6 @@ class PointsPreparation:
             return Examples(torch.from_numpy(x))
         y, _ = read_labels(columns[-1], read_distinct(columns[-1]), classes, False)
         return Examples(torch.from_numpy(x), torch.from_numpy(y))
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:

@@ -1,18 +1,16 @@
 """Which module reads which source. Each is imported on use, so a table never waits for torchvision."""
 
 import re
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from lr_torch.data.dataset import Dataset, Preparation
 from lr_torch.data.options import DataOptions, Source
 from lr_torch.errors import InputError, suggestion
-lazy from lr_torch.data.shares import share_of
+lazy from lr_torch.data import arrays, libsvm, mnist, points, table
+lazy from lr_torch.data.dataset import Dataset, Preparation
+lazy from lr_torch.data.pictures import folders
+lazy from lr_torch.data.pictures.preparation import PicturePreparation
 lazy from lr_torch.rows.processes import Group
 
 MNIST_FAMILY = ("mnist", "fashion_mnist")
@@ -26,13 +24,6 @@ _SOURCES_BY_KEY = {  # every other key is for tables
     **dict.fromkeys(("image_size", "colour"), ("images",)),
     "test_fraction": ("points", *_FILES),
     "root": MNIST_FAMILY,
-}
-_PREPARATIONS = {
-    "table": ("table", "TablePreparation"),
-    "pictures": ("pictures.preparation", "PicturePreparation"),
-    "points": ("points", "PointsPreparation"),
-    "arrays": ("arrays", "ArraysPreparation"),
-    "libsvm": ("libsvm", "LibsvmPreparation"),
 }
 _LIBSVM_LINE = re.compile(rb"^\s*[-+.\deE]+([ \t]+qid:\d+)?([ \t]+\d+:[-+.\deE]+)+\s*(#.*)?$")
 
@@ -73,33 +64,22 @@ def _source_of(options: DataOptions) -> Source:
     return "libsvm" if any(map(_LIBSVM_LINE.match, lines[:100])) else "table"
 
 
-def start_loading(options: DataOptions, seed: int, unpenalised: bool) -> Callable[[Group], Dataset]:
-    """Gives the function that returns this process's share. `options` have been through `with_source`.
-
-    A table needs no torch until it is parsed, so a thread reads it while the caller imports torch.
-    """
-    name = (
-        "mnist"
-        if options.source in MNIST_FAMILY
-        else {"images": "pictures.folders"}.get(str(options.source), options.source)
-    )
-    module = import_module(f"lr_torch.data.{name}")
-    if name == "arrays":  # the one source that reads only its share
-        return partial(module.load, options, seed)
-    whole = partial(module.load, options, seed)
-    if name == "table":
-        return partial(_share, ThreadPoolExecutor(1).submit(whole, unpenalised).result)
-    return partial(_share, whole)
-
-
-def _share(whole: Callable[[], Dataset], group: Group) -> Dataset:
-
-    dataset = whole()
-    if group is None:
-        return dataset
-    return replace(
-        dataset, train=share_of(dataset.train, group), test=dataset.test and share_of(dataset.test, group)
-    )
+def load(options: DataOptions, seed: int, unpenalised: bool = False, group: Group = None) -> Dataset:
+    """This process's share of the data. `options` have been through `with_source`."""
+    match options.source:
+        case "arrays":  # the one source that reads only its share
+            return arrays.load(options, seed, group)
+        case "table":
+            whole = table.load(options, seed, unpenalised)
+        case "images":
+            whole = folders.load(options, seed)
+        case "libsvm":
+            whole = libsvm.load(options, seed)
+        case "points":
+            whole = points.load(options, seed)
+        case _:
+            whole = mnist.load(options, seed)
+    return whole.share(group)
 
 
 def describe(preparation: Preparation) -> dict[str, Any]:
@@ -107,14 +87,22 @@ def describe(preparation: Preparation) -> dict[str, Any]:
     return {"kind": preparation.kind, "settings": preparation.to_json()}
 
 
-def restore(saved: Any) -> Preparation:
-    """The preparation that `describe` described."""
+def restore(saved: Any, format_version: int) -> Preparation:
+    """The preparation that `describe` described, in a file of this format."""
     try:
-        if saved["kind"] not in _PREPARATIONS:
-            raise InputError(f"The model takes {saved['kind']!r}, which is new to this lr_torch. Upgrade it.")
-        module, name = _PREPARATIONS[saved["kind"]]
-        kind: type[Preparation] = getattr(import_module(f"lr_torch.data.{module}"), name)
-        return kind.from_json(saved["settings"])
+        match saved["kind"]:
+            case "table":
+                return table.TablePreparation.from_json(saved["settings"])
+            case "pictures":
+                return PicturePreparation.from_json(saved["settings"])
+            case "arrays":
+                return arrays.ArraysPreparation.from_json(saved["settings"])
+            case "libsvm":
+                return libsvm.LibsvmPreparation.from_json(saved["settings"])
+            case "points":
+                return points.PointsPreparation.from_json(saved["settings"])
+            case kind:
+                raise InputError(f"The model takes {kind!r}, which is new to this lr_torch. Upgrade it.")
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lr_torch.data.dataset import Examples
-from lr_torch.data.feature_terms import terms_at
+from lr_torch.data.dataset import Examples, terms_at
 from lr_torch.metrics.scores import decide
 from lr_torch.objective import probabilities
 from lr_torch.predictor.predictions import CELLS_AT_ONCE, distinct_headers, with_ids
@@ -76,9 +75,9 @@ def contribution_blocks(
     A table has one for each of its columns, and a picture one for all its pixels. Sparse arrays would
     become dense that way, so they get a line for each entry.
     """
-    preparation, names = predictor.reader.preparation, pl.Series(predictor.reader.classes.names)
-    by_entry = isinstance(examples.x, SparseRows) and not hasattr(preparation, "terms")
-    if by_entry or hasattr(preparation, "shape"):
+    preparation, names = predictor.preparation, pl.Series(predictor.classes.names)
+    by_entry = isinstance(examples.x, SparseRows) and not preparation.has_names
+    if by_entry or preparation.shape:
         starts, headers = np.array([0]), ["pixels"]
     else:
         terms = terms_at(preparation, range(examples.x.shape[1]))

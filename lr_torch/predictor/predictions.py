@@ -20,7 +20,7 @@ def prediction_blocks(
     predictor: Predictor, examples: Examples, threshold: float = 0.5, level: float | None = None
 ) -> Iterator[dict[str, Any]]:
     """The input's ids, `prediction`, `p_LABEL` and, with a level, `ci_low_LABEL` and `ci_high_LABEL`."""
-    names = predictor.reader.classes.names
+    names = predictor.classes.names
     for span in spans(len(examples.x), CELLS_AT_ONCE // len(names)):
         x = examples.x[span]
         logits = predictor.logits(x, span.start)

@@ -1,9 +1,10 @@
-"""A saved model together with its preparation: from raw tables or pictures to the user's own labels."""
+"""A model together with its preparation: from raw tables or pictures to the user's own labels."""
 
 import re
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,19 +12,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lr_torch.data.dataset import Examples
-from lr_torch.data.labels import listed
+from lr_torch.data.dataset import Examples, Preparation
+from lr_torch.data.labels import Classes, listed
+from lr_torch.data.options import DataOptions
+from lr_torch.data.sources import describe, restore
 from lr_torch.errors import FitWarning, InputError
 from lr_torch.metrics.scores import Assessment, assess, decide
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import probabilities
-from lr_torch.predictor.reader import Reader, load_reader
 from lr_torch.rows.devices import choose_device, storable
 from lr_torch.rows.features import Features, all_logits
 from lr_torch.rows.labelled import Rows
-from lr_torch.storage import load_with_metadata
+from lr_torch.storage import load_with_metadata, save
 from lr_torch.summary.options import SummaryOptions
-lazy from lr_torch.summary.uncertainty import Uncertainty
+from lr_torch.summary.uncertainty import Uncertainty
+lazy from lr_torch.data import mnist
+lazy from lr_torch.data.arrays import ArraysPreparation
 
 
 @dataclass(frozen=True)
@@ -32,32 +36,55 @@ class Predictor:
     pictures, arrays or a LIBSVM file. Notes on how it was read, such as unseen categories, are warnings.
     """
 
-    model: LogisticRegression  # in float64, so that a row's result does not depend on the rows around it
-    reader: Reader
-    uncertainty: Uncertainty | None = None  # saved by a fit that has standard errors
+    preparation: Preparation
+    model: LogisticRegression
+    classes: Classes
+    uncertainty: Uncertainty | None = None  # of a fit that has standard errors
+    converged: bool | None = None  # None after SGD, which does not test for the optimum
+    reading: DataOptions = field(default_factory=DataOptions)  # what a table's file leaves open; not saved
 
     @property
     def labels(self) -> NDArray:
         """The classes, in the order of `predict_proba`'s columns. Whole numbers are integers, not text."""
-        names = self.reader.classes.names
+        names = self.classes.names
         whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", name) for name in names)
         return np.array([int(name) for name in names]) if whole else np.array(names, dtype=object)
 
     def predict(self, source: Any, threshold: float = 0.5) -> NDArray:
         """(n,) labels."""
-        return self.labels[decide(self.logits(_warned(self.reader.read(source)).x), threshold).numpy()]
+        return self.labels[decide(self.logits(_warned(self.read(source)).x), threshold).numpy()]
 
     def predict_proba(self, source: Any) -> NDArray:
         """(n, classes) probabilities."""
-        return probabilities(self.logits(_warned(self.reader.read(source)).x)).numpy()
+        return probabilities(self.logits(_warned(self.read(source)).x)).numpy()
 
     def evaluate(self, source: Any, threshold: float = 0.5) -> dict[str, Any]:
         """The scores on a source that holds its labels."""
-        return self.assess(_warned(self.reader.read(source, labelled=True)), threshold).scores
+        return self.assess(_warned(self.read(source, labelled=True)), threshold).scores
 
     def intervals(self, source: Any, level: float = SummaryOptions.level) -> tuple[NDArray, NDArray]:
         """The lower and upper confidence limits of `predict_proba`, each (n, classes)."""
-        return self.limits(_warned(self.reader.read(source)), level)
+        return self.limits(_warned(self.read(source)), level)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the file that `load_predictor` reads."""
+        metadata = {
+            "classes": self.classes.to_json(),
+            "preparation": describe(self.preparation),
+            "converged": self.converged,
+            "uncertainty": self.uncertainty and self.uncertainty.to_json(),
+        }
+        save(self.model, path, metadata)
+
+    def read(self, source: Any, labelled: bool = False) -> Examples:
+        """The source's rows, prepared as the training rows were."""
+        if isinstance(source, str | PathLike):
+            source = Path(source)
+            if not source.exists():
+                raise InputError(f"There is no file or folder {source}.")
+            if self.preparation.shape and self.preparation.shape == mnist.SHAPE and mnist.is_root(source):
+                return mnist.read_test(source, self.classes)
+        return self.preparation.read(source, self.classes if labelled else None, self.reading)
 
     def limits(self, examples: Examples, level: float, span: slice = slice(None)) -> tuple[NDArray, NDArray]:
         """`intervals` for prepared rows. They are NaN for a row with a level that training never saw."""
@@ -81,15 +108,11 @@ class Predictor:
 
     def assess(self, examples: Examples, threshold: float = 0.5) -> Assessment:
         device = self.model.linear.weight.device
-        rows = Rows.of(
-            examples.x, examples.y, examples.weight, num_classes=len(self.reader.classes), device=device
-        )
+        rows = Rows.of(examples.x, examples.y, examples.weight, num_classes=len(self.classes), device=device)
         if rows.count == 0:
-            raise InputError(
-                f"The input has no rows of the classes {listed(self.reader.classes.names)} to score."
-            )
-        if self.reader.classes.rest and rows.class_totals[1] == 0:  # a respelt label cannot be refused here
-            rest, positive = self.reader.classes.names
+            raise InputError(f"The input has no rows of the classes {listed(self.classes.names)} to score.")
+        if self.classes.rest and rows.class_totals[1] == 0:  # a respelt label cannot be refused here
+            rest, positive = self.classes.names
             message = f"No row has the label {positive!r}, so all count as {rest!r}. Check their spelling."
             warnings.warn(message, stacklevel=2)
         return assess(self.model, rows, threshold)
@@ -102,17 +125,32 @@ def load_predictor(path: str | PathLike[str], device: str = "cpu", **reading: An
     """
     model, saved = load_with_metadata(path)
     where = choose_device(device)
-    model.to(where, storable(torch.float64, where))
-    reader = load_reader(path, **reading)
-    if len(reader.classes) != model.num_classes:
-        raise InputError(f"{path} is damaged: it does not name each of its {model.num_classes} classes.")
+    model.to(
+        where, storable(torch.float64, where)
+    )  # so that a row's result does not depend on those around it
+    if "preparation" in saved:
+        preparation = restore(saved["preparation"], saved["format_version"])
+    else:
+        preparation = ArraysPreparation(model.in_features)
+    classes = _saved_classes(saved, model.num_classes, path)
     if saved.get("converged") is False:
         message = f"The fit in {path} did not reach an optimum, so its probabilities cannot be relied on."
         warnings.warn(message, FitWarning, stacklevel=2)
-    if not saved.get("uncertainty"):
-        return Predictor(model, reader)
+    uncertainty = Uncertainty.from_json(saved["uncertainty"], model) if saved.get("uncertainty") else None
+    return Predictor(preparation, model, classes, uncertainty, saved.get("converged"), DataOptions(**reading))
 
-    return Predictor(model, reader, Uncertainty.from_json(saved["uncertainty"], model))
+
+def _saved_classes(saved: dict[str, Any], count: int, path: str | PathLike[str]) -> Classes:
+    """A bare model's are 0, 1 and so on."""
+    if "classes" not in saved:
+        return Classes(tuple(map(str, range(count))))
+    try:
+        classes = Classes.from_json(saved["classes"])
+        if not len({name for name in classes.names if isinstance(name, str)}) == len(classes) == count:
+            raise TypeError(f"they are not {count} distinct names")
+    except (LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged: its classes cannot be read ({error}).") from error
+    return classes
 
 
 def _warned(examples: Examples) -> Examples:

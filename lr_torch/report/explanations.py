@@ -8,11 +8,9 @@ from pathlib import PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from lr_torch.data.dataset import Examples
-from lr_torch.data.feature_terms import outcome, terms_at
+from lr_torch.data.dataset import Examples, outcome, terms_at
 from lr_torch.predictor.contributions import Explained, column_starts
 from lr_torch.predictor.predictor import Predictor
-from lr_torch.predictor.reader import Reader
 from lr_torch.report.figures.drawing import Drawing
 from lr_torch.report.figures.palette import amount, largest, probability, short
 from lr_torch.rows.features import dense
@@ -25,9 +23,9 @@ def row_drawing(predictor: Predictor, examples: Examples, row: int, threshold: f
     """`row` is counted from 0."""
     explained = Explained.of(predictor, examples, slice(row, row + 1), threshold)
     identity = next((str(values[row]) for values in examples.ids.values() if values[row] is not None), "")
-    if shape := getattr(predictor.reader.preparation, "shape", None):
-        return _picture(explained, row + 1, identity, predictor.reader.classes.names, shape)
-    return _waterfall(explained, row + 1, identity, predictor.reader)
+    if shape := getattr(predictor.preparation, "shape", None):
+        return _picture(explained, row + 1, identity, predictor.classes.names, shape)
+    return _waterfall(explained, row + 1, identity, predictor)
 
 
 def _picture(
@@ -47,10 +45,10 @@ def _picture(
     return Drawing(f"picture_{number}_{stem}".rstrip("_") + ".png", "pictures.explanation", data)
 
 
-def _waterfall(row: Explained, number: int, identity: str, reader: Reader) -> Drawing:
+def _waterfall(row: Explained, number: int, identity: str, reader: Predictor) -> Drawing:
     preparation, names = reader.preparation, reader.classes.names
     x = dense(row.x)[0].double().numpy()
-    features = np.arange(len(x)) if hasattr(preparation, "terms") else np.flatnonzero(x)
+    features = np.arange(len(x)) if preparation.has_names else np.flatnonzero(x)
     terms, x = terms_at(preparation, features), x[features]
     products, starts = x * row.weight[row.output[0], features], column_starts(terms).tolist()
     columns = list(map(slice, starts, [*starts[1:], None], strict=False))

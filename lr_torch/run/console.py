@@ -3,15 +3,16 @@
 import math
 import shlex
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
-from lr_torch.cli.command import say
 from lr_torch.data.labels import Classes, listed
+from lr_torch.predictor.training import Training
 from lr_torch.report.figures.drawing import Step
+from lr_torch.report.terminal import say
 from lr_torch.rows.labelled import Rows
 from lr_torch.solvers.options import FitOptions
 
@@ -23,7 +24,21 @@ def step_name(options: FitOptions) -> str:
     return "epoch" if options.solver == "sgd" else "iteration"
 
 
-def data_line(sets: Mapping[str, Rows], classes: Classes) -> str:
+def opening_lines(training: Training) -> Iterator[str]:
+    """How the data were read, and what the user should know of the settings."""
+    dataset, options = training.dataset, training.options
+    yield from dataset.train.notes
+    yield from dataset.test.notes if dataset.test else ()
+    yield _data_line(training.sets, dataset.classes)
+    # No error, so that one config serves both solvers.
+    unused = [f"fit.{key}" for key in SGD_KEYS if getattr(options, key) != getattr(FitOptions, key)]
+    if unused and options.solver != "sgd":
+        yield f"The exact solver does not use {', '.join(unused)}. For SGD, set fit.solver: sgd."
+    if options.class_weight is not None:
+        yield "With fit.class_weight, the model's probabilities are not the population's."
+
+
+def _data_line(sets: Mapping[str, Rows], classes: Classes) -> str:
     train = sets["train"]
     tested = f"{sets['test'].count:,}" if "test" in sets else "no"
     names = listed(classes.names) + (" (positive)" if len(classes) == 2 else "")
@@ -38,14 +53,6 @@ def solver_line(options: FitOptions, l2: float) -> str:
     chosen = " (l2 by cross-validation)" if options.l2 == "cv" else ""
     sgd = f"SGD, lr {options.lr or 0:.4g}, batch size {options.batch_size}"
     return f"Solver: {sgd if options.solver == 'sgd' else 'exact'}. Penalty: {penalty}{chosen}."
-
-
-def unused_line(options: FitOptions) -> str | None:
-    """Names settings of SGD that an exact fit ignores. No error, so that one config serves both solvers."""
-    changed = [f"fit.{key}" for key in SGD_KEYS if getattr(options, key) != getattr(FitOptions, key)]
-    if options.solver == "sgd" or not changed:
-        return None
-    return f"The exact solver does not use {', '.join(changed)}. For SGD, set fit.solver: sgd."
 
 
 class ProgressDisplay:

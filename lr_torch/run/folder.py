@@ -1,13 +1,16 @@
 """A run's folder. One process at a time holds it, and nothing in it is overwritten by another run."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from time import strftime
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from lr_torch.config.settings import read_settings
 from lr_torch.errors import InputError
 from lr_torch.storage import PARTIAL_SUFFIX, write_atomically
 
@@ -47,9 +50,21 @@ def resumed_run(folder: Path) -> Iterator[Path]:
     if not (folder / CONFIG_FILE).is_file():
         raise InputError(f"{folder} holds no {CONFIG_FILE}, so there is no run to resume.")
     with _held(folder):
+        # A config of the user's own does not make its folder a run, whose files may be replaced.
+        if read_settings(folder / CONFIG_FILE).get("run_dir", "") is not None:
+            raise InputError(f"No run wrote {folder / CONFIG_FILE}. To train from it, use --config.")
         for partial in folder.rglob(f".*{PARTIAL_SUFFIX}"):  # what a killed process was writing
             partial.unlink(missing_ok=True)
         yield folder
+
+
+def read_metrics(folder: Path) -> dict[str, Any]:
+    """Those of a finished run."""
+    with suppress(ValueError, RecursionError):
+        metrics = json.loads((folder / METRICS_FILE).read_bytes())
+        if isinstance(metrics, dict) and "message" in metrics:
+            return metrics
+    raise InputError(f"{folder / METRICS_FILE} is damaged, or no run wrote it. Move it away to resume.")
 
 
 def _unused_folder(name: str) -> Path:

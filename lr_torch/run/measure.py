@@ -9,7 +9,7 @@ from lr_torch.report.figures.choice import traced_weights
 from lr_torch.report.figures.drawing import Step
 from lr_torch.rows.labelled import Rows
 from lr_torch.run.record import Recorder
-from lr_torch.run.results import Results
+from lr_torch.run.results import RunResults
 from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.progress import Progress
 
@@ -47,7 +47,7 @@ class Watcher:
         if self._recorder:
             self._recorder.record(progress, step, curves)
 
-    def end(self, results: Results) -> None:
+    def end(self, results: RunResults) -> None:
         """Log the final scores, and whatever the last step skipped."""
         if self._recorder:
             number = results.last_step

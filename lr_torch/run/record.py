@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from lr_torch.cli.command import say
 from lr_torch.config.settings import Config, to_yaml
 from lr_torch.data.dataset import Dataset
 from lr_torch.metrics.scores import Assessment
 from lr_torch.model import LogisticRegression
 from lr_torch.report.figures.choice import step_pictures
 from lr_torch.report.figures.drawing import Step
+from lr_torch.report.terminal import say
 from lr_torch.run import console, tensorboard
 from lr_torch.run.checkpoints import Checkpoint, write_checkpoint
 from lr_torch.run.folder import CHECKPOINT_FILE, CONFIG_FILE

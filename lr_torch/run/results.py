@@ -6,26 +6,28 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lr_torch.cli.command import printable
 from lr_torch.config.settings import Config
 from lr_torch.data.dataset import Dataset
-from lr_torch.data.sources import describe
 from lr_torch.fitting import FitResult
 from lr_torch.metrics.scores import Assessment
-from lr_torch.model import LogisticRegression
+from lr_torch.predictor.predictor import Predictor
 from lr_torch.report.figures.choice import run_drawings
-from lr_torch.report.figures.drawing import Step
+from lr_torch.report.figures.drawing import Step, write_figures
+from lr_torch.report.terminal import printable
 from lr_torch.run import console
 from lr_torch.run.folder import CHECKPOINT_FILE, COEFFICIENTS_FILE, FIGURES_FOLDER, METRICS_FILE
-from lr_torch.run.painter import Paint
-from lr_torch.storage import MODEL_FILE, save, write_atomically
+from lr_torch.storage import MODEL_FILE, write_atomically
 from lr_torch.summary.text import Summary
-lazy from lr_torch.report import coefficients
+lazy from lr_torch.report.spreadsheet import write_csv
+
+# Standard errors are what a user asked for. A penalised fit's coefficients only accompany its scores.
+_TERMS_WITH_ERRORS = 200
+_TERMS_WITHOUT = 30
 
 
 @dataclass(frozen=True)
-class Results:
-    model: LogisticRegression
+class RunResults:
+    predictor: Predictor
     fit: FitResult
     assessments: dict[str, Assessment]  # of train, and then of test if there is one
     gradient_errors: tuple[float, float]  # at the first and the last weights
@@ -55,27 +57,21 @@ class Results:
         return {key: value for key, value in metrics.items() if value is not None}
 
 
-def write(
-    results: Results, folder: Path, config: Config, dataset: Dataset, steps: Sequence[Step], paint: Paint
-) -> None:
+def write(results: RunResults, folder: Path, config: Config, dataset: Dataset, steps: Sequence[Step]) -> None:
     """The metrics go last: they mark the run as finished. Until then `--resume` writes it all again."""
-    model, summary, metrics = results.model, results.summary, results.metrics()
-    metadata = {
-        "classes": dataset.classes.to_json(),
-        "preparation": describe(dataset.preparation),
-        "converged": results.fit.converged,
-        "uncertainty": summary and summary.uncertainty and summary.uncertainty.to_json(),
-    }
-    save(model, folder / MODEL_FILE, metadata)
+    model, summary, metrics = results.predictor.model, results.summary, results.metrics()
+    results.predictor.save(folder / MODEL_FILE)
     if summary:
-        coefficients.write(folder / COEFFICIENTS_FILE, summary)
+        write_csv(folder / COEFFICIENTS_FILE, [summary.table])
     drawings = run_drawings(
         dataset, model, steps, results.fit, results.headline, console.step_name(config.fit)
     )
-    paint(drawings, folder / FIGURES_FOLDER)
+    write_figures(drawings, folder / FIGURES_FOLDER)
     write_atomically(folder / METRICS_FILE, json.dumps(metrics, indent=2) + "\n")
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 
     if summary:
-        print(printable(coefficients.shown(summary)))
+        print(
+            printable(summary.text(_TERMS_WITH_ERRORS if summary.uncertainty else _TERMS_WITHOUT)), end="\n\n"
+        )
     print(printable(console.closing_summary(metrics, folder)))

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lr_torch.cli.command import Parser
-from lr_torch.config.flags import add_flags, flag_settings
+from lr_torch.cli.flags import add_flags, flag_settings
 from lr_torch.config.settings import KEYS, make_config, read_settings, to_yaml
-from lr_torch.config.yaml_text import MAX_BYTES
+from lr_torch.config.values import MAX_BYTES
 from lr_torch.data.labels import Classes
 from lr_torch.errors import InputError
 from lr_torch.train import EXAMPLES

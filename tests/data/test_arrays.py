@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from lr_torch.data import arrays, label_arrays
+from lr_torch.data import arrays
 from lr_torch.data.options import DataOptions
 from lr_torch.errors import InputError
 
@@ -36,7 +36,7 @@ def test_the_file_is_mapped_in_its_own_type_and_split_by_a_mask(tmp_path, dtype)
     ],
 )
 def test_labels_stay_the_users_own(tmp_path, monkeypatch, labels, names):
-    monkeypatch.setattr(label_arrays, "_LABELS_AT_ONCE", 2)
+    monkeypatch.setattr(arrays, "_LABELS_AT_ONCE", 2)
     dataset = load(tmp_path, np.zeros((5, 2, 3)), labels, test_fraction=0)
     assert (dataset.classes.names, dataset.train.y.tolist(), dataset.test) == (names, [1, 0, 1, 0, 1], None)
     assert dataset.train.x.shape == (5, 6)
@@ -79,3 +79,9 @@ def test_new_input_is_checked(tmp_path):
         (tmp_path / "cut.npy").write_bytes(whole[:length])
         with pytest.raises(InputError, match=r"cut.npy is cut short"):
             preparation.read(tmp_path / "cut.npy")
+
+
+def test_a_label_for_each_row_is_not_a_class():
+    with pytest.raises(InputError, match="100 distinct labels in 100 rows"):
+        arrays.distinct_labels(np.arange(100), "y.npy")
+    assert arrays.distinct_labels(np.arange(100) // 2, "y.npy") == set(range(50))

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torchvision.datasets import MNIST, FashionMNIST
 
-from lr_torch.data import mnist, mnist_files
+from lr_torch.data import mnist
 from lr_torch.data.options import DataOptions
 from lr_torch.errors import InputError
 
@@ -68,7 +68,7 @@ def no_real_mirrors(monkeypatch):
 @pytest.fixture
 def small(monkeypatch):
     """The packaged digits stand in for the whole of each data set."""
-    folder = mnist_files.PACKAGED_DIGITS
+    folder = mnist.PACKAGED_DIGITS
     sums = [(name, hashlib.md5((folder / name).read_bytes()).hexdigest()) for name, _ in MNIST.resources]
     for kind in (MNIST, FashionMNIST):
         monkeypatch.setattr(kind, "resources", sums)
@@ -94,7 +94,7 @@ def test_the_real_download_gives_the_packaged_tensors(tmp_path, mirrors, public_
     mirrors(public_data / "mnist", "good")
     assert len(load(tmp_path / "whole", classes=[3, 8]).test.x) == 1010 + 974
     downloaded, packaged = (load(tmp_path / root, classes=[0, 1]) for root in ("whole", "packaged"))
-    assert not (tmp_path / "whole" / mnist_files.PACKAGED_DIGITS.name).exists()
+    assert not (tmp_path / "whole" / mnist.PACKAGED_DIGITS.name).exists()
     for ours, theirs in ((packaged.train, downloaded.train), (packaged.test, downloaded.test)):
         assert torch.equal(ours.x, theirs.x)
         assert torch.equal(ours.y, theirs.y)
@@ -102,9 +102,9 @@ def test_the_real_download_gives_the_packaged_tensors(tmp_path, mirrors, public_
 
 @pytest.mark.parametrize("bad", ["403", "503", "silent", "stalls", "short"])
 def test_a_bad_mirror_is_tried_once_and_then_the_next(tmp_path, mirrors, small, monkeypatch, bad):
-    monkeypatch.setattr(mnist_files, "MIRROR_PATIENCE", 0.5)
+    monkeypatch.setattr(mnist, "MIRROR_PATIENCE", 0.5)
     requests = mirrors(small, bad, "good")
-    mnist_files.download(FashionMNIST, tmp_path)
+    mnist.download(FashionMNIST, tmp_path)
     assert len(FashionMNIST(tmp_path, train=False)) == 2_115
     assert bad not in requests[requests.index("good") :]
 
@@ -123,7 +123,7 @@ def test_with_no_mirror_the_error_says_where_to_put_the_files(tmp_path, mirrors,
 @pytest.mark.parametrize("length", [0, 10, 5_000])
 def test_a_half_written_file_is_repaired_or_named(tmp_path, mirrors, small, length):
     shutil.copytree(small, tmp_path / "MNIST/raw")
-    mnist_files.unpack(MNIST, tmp_path)
+    mnist.unpack(MNIST, tmp_path)
     file = tmp_path / "MNIST/raw/t10k-images-idx3-ubyte"
     whole = file.read_bytes()
 

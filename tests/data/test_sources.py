@@ -37,9 +37,9 @@ def test_a_key_that_the_source_would_ignore_is_refused(tmp_path):
 
 
 def test_a_preparation_is_restored_or_refused():
-    assert restore(describe(ArraysPreparation(3))) == ArraysPreparation(3)
+    assert restore(describe(ArraysPreparation(3)), 2) == ArraysPreparation(3)
     with pytest.raises(InputError, match="Upgrade"):
-        restore({"kind": "sound"})
+        restore({"kind": "sound"}, 2)
     for damaged in (None, {"kind": "arrays"}, {"kind": "libsvm", "settings": {}}):
         with pytest.raises(InputError, match="damaged"):
-            restore(damaged)
+            restore(damaged, 2)

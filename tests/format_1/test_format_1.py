@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 
 from lr_torch import load_predictor, predict, train
-from lr_torch.run import painter
+from lr_torch.run import results
 
 FILES = Path(__file__).parent
 
@@ -44,7 +44,7 @@ def test_a_pictures_model():
 
 @pytest.mark.parametrize("solver", ["sgd", "exact"])
 def test_a_checkpoint(tmp_path, monkeypatch, capsys, solver):
-    monkeypatch.setattr(painter, "draw_all", lambda drawings, folder: None)
+    monkeypatch.setattr(results, "write_figures", lambda drawings, folder: None)
     for folder in (solver, "arrays"):
         shutil.copytree(FILES / folder, tmp_path / folder)
     assert train.main(["--resume", str(tmp_path / solver)]) == 0

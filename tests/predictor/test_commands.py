@@ -93,7 +93,7 @@ def trained(tmp_path_factory):
         path, flags = known[source]
         if not (run := folder / f"{source}_run").exists():
             with pytest.MonkeyPatch.context() as patch, redirect_stdout(io.StringIO()):
-                patch.setattr("lr_torch.run.painter.draw_all", lambda *_: None)
+                patch.setattr("lr_torch.run.results.write_figures", lambda *_: None)
                 assert train.main([*map(str, flags), "--run_dir", str(run), "--device", "cpu"]) == 0
         return run, path
 
@@ -111,8 +111,8 @@ def parsed(text):
 
 def by_hand(run, source):
     """The labels and the logits, from the saved weights and NumPy."""
-    reader = load_predictor(run).reader
-    examples, weights = reader.read(source, labelled=True), load(run).double().state_dict()
+    predictor = load_predictor(run)
+    examples, weights = predictor.read(source, labelled=True), load(run).double().state_dict()
     x = examples.x.to_dense().double().numpy()
     return examples.y.numpy(), x @ weights["linear.weight"].numpy().T + weights["linear.bias"].numpy()
 
@@ -127,7 +127,7 @@ def test_predict_writes_every_row_in_order_at_full_precision(source, trained, ca
     run, path = trained(source)
     assert call(predict, run, path) == 0
     found, predictor = parsed(capsys.readouterr().out), load_predictor(run)
-    names, expected = predictor.reader.classes.names, as_probabilities(by_hand(run, path)[1])
+    names, expected = predictor.classes.names, as_probabilities(by_hand(run, path)[1])
     ids = {"table": ["id"], "three_classes": ["id"], "images": ["file"]}.get(source, [])
     assert list(found) == [*ids, "prediction", *(f"p_{name}" for name in names)]
     np.testing.assert_allclose(found.iloc[:, -len(names) :], expected, rtol=1e-11)
@@ -167,7 +167,7 @@ def test_contributions_add_up_to_the_logit(source, trained, tmp_path, monkeypatc
     assert Image.open(figure).width > 500
 
     predictor = load_predictor(run)
-    data = row_drawing(predictor, predictor.reader.read(path), 1).data
+    data = row_drawing(predictor, predictor.read(path), 1).data
     drawn = data["x"] @ data["weight"] + data["bias"] if source == "images" else data["values"].sum()
     assert drawn == pytest.approx(logits[1])
 
@@ -182,7 +182,7 @@ def test_a_tables_contributions_are_by_column_in_the_users_terms(trained, tmp_pa
     assert found.plan.groupby(table.plan).nunique().tolist() == [1, 1, 1]
 
     predictor = load_predictor(run)
-    examples = predictor.reader.read(pd.DataFrame({"age": [0, 31], "plan": ["plus", "new"]}))
+    examples = predictor.read(pd.DataFrame({"age": [0, 31], "plan": ["plus", "new"]}))
     labels = [set(row_drawing(predictor, examples, row).data["labels"]) - {"intercept"} for row in (0, 1)]
     assert labels == [{"age = 0", "plan = plus"}, {"age = 31", "plan (unseen category)"}]
 

@@ -5,7 +5,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from lr_torch import train
-from lr_torch.run import painter
+from lr_torch.run import results
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +17,7 @@ def working_folder(tmp_path, monkeypatch):
 def figures(request, monkeypatch):
     """Drawing takes most of a small run's time, so it is left out unless a test asks for `figures`."""
     if "figures" not in request.function.__code__.co_varnames:
-        monkeypatch.setattr(painter, "draw_all", lambda drawings, folder: None)
+        monkeypatch.setattr(results, "write_figures", lambda drawings, folder: None)
 
 
 @pytest.fixture

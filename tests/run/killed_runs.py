@@ -14,8 +14,8 @@ from pathlib import Path
 import torch
 
 from lr_torch import train
-from lr_torch.run import painter
 from lr_torch.run import record as recorder
+from lr_torch.run import results
 
 MODULES = "storage run/job solvers/stochastic/sgd run/tensorboard run/folder run/record run/results"
 WATCHED = tuple(str(Path(train.__file__).parent / name) for name in MODULES.split())
@@ -39,7 +39,7 @@ def run(folder, last_line=None):
 
 
 torch.set_num_threads(1)  # a fork does not inherit a thread pool
-painter.draw_all = lambda drawings, folder: None
+results.write_figures = lambda drawings, folder: None
 recorder.CHECKPOINT_SHARE = float("inf")  # a checkpoint at each step, so that each run has the same lines
 run("warm-up")
 for number, line in enumerate(random.Random(0).sample(range(run("whole")), int(sys.argv[1]))):

@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.plugin_event_multiplexer import EventM
 from torchvision.datasets import MNIST
 
 from lr_torch import closed_form, load, load_predictor
-from lr_torch.data import mnist_files
+from lr_torch.data import mnist
 from lr_torch.run import measure as watcher
 from lr_torch.train import EXAMPLES
 
@@ -44,7 +44,7 @@ def test_mnist_0_against_1_as_a_new_user_runs_it(tmp_path, metrics, curves):
 
 
 def test_ten_digits(tmp_path, run, metrics, public_data):
-    mnist_files.unpack(MNIST, tmp_path, public_data / "mnist")
+    mnist.unpack(MNIST, tmp_path, public_data / "mnist")
     assert run("--config", EXAMPLES / "mnist10.yaml", "--data.root . --run_dir ten") == 0
     assert metrics("ten")["test"]["accuracy"] >= 0.923
 
@@ -141,7 +141,7 @@ def test_help_and_mistakes_import_no_torch_and_a_table_no_torchvision():
         assert dispatch(["train", "--data.source", "mnist", "--fit.lr", "fast"]) == 2
         assert not {"torch", "numpy"} & sys.modules.keys()
         assert dispatch(["train", "--data.path", "rows.csv", "--data.target", "y", "--run_dir", "a"]) == 0
-        assert not {"torchvision", "matplotlib"} & sys.modules.keys()
+        assert "torchvision" not in sys.modules
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -169,7 +169,7 @@ def test_arrays_larger_than_the_memory_allowed(metrics):
         from lr_torch.__main__ import dispatch
         used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
         resource.setrlimit(resource.RLIMIT_DATA, (used + 500_000_000,) * 2)
-        lr_torch.run.painter.draw_all = lambda drawings, folder: None
+        lr_torch.run.results.write_figures = lambda drawings, folder: None
         assert dispatch("train --data.path . --device cpu --run_dir a".split()) == 0
         assert dispatch("evaluate --model a --input .".split()) == 0
         assert dispatch("predict --model a --input . --output a.csv".split()) == 0

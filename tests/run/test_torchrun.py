@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from lr_torch import load, train
-from lr_torch.run import painter
+from lr_torch.run import results
 from lr_torch.run.measure import Watcher
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="forks, and names the loopback interface")
@@ -32,7 +32,7 @@ def worker(environment, folder, words, fate):
     """One process as torchrun would start it. `fate` is a signal that the second gives itself at epoch 3."""
     os.environ.update(environment)
     os.chdir(folder)
-    painter.draw_all = lambda drawings, folder: None
+    results.write_figures = lambda drawings, folder: None
     if fate and environment["RANK"] == "1":
         watch = Watcher.__call__
         Watcher.__call__ = lambda self, now: os.kill(os.getpid(), fate) if now.step == 3 else watch(self, now)
@@ -153,12 +153,13 @@ def test_two_gpus(run, arrays):
 def test_no_thread_of_gloo_is_left_when_python_shuts_down(arrays):
     Path("job.py").write_text(
         "from pathlib import Path\n"
-        "from lr_torch import cli, train\n"
-        "from lr_torch.report import painter\n"
+        "from lr_torch import train\n"
+        "from lr_torch.cli.command import launch\n"
+        "from lr_torch.run import results\n"
         "import torch\n"
-        "painter.draw_all = lambda drawings, folder: None\n"
+        "results.write_figures = lambda drawings, folder: None\n"
         "try:\n"
-        "    cli.launch(train.main)\n"
+        "    launch(train.main)\n"
         "finally:\n"
         "    assert not any('gloo' in name.read_text() for name in Path('/proc/self/task').glob('*/comm'))\n"
     )

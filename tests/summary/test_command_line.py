@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from statsmodels.api import families
 
 from lr_torch import predict, train
-from lr_torch.run import painter
+from lr_torch.run import results
 
 ADMISSIONS = "--data.target admit --data.categorical rank --fit.l2 0"
 
@@ -18,7 +18,7 @@ ADMISSIONS = "--data.target admit --data.categorical rank --fit.l2 0"
 def run(tmp_path, monkeypatch):
     """Train on a file or a data frame. Gives coefficients.csv and metrics.json."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(painter, "draw_all", lambda drawings, folder: None)
+    monkeypatch.setattr(results, "write_figures", lambda drawings, folder: None)
 
     def run(table, flags, *more, status=0):
         if isinstance(table, pd.DataFrame):

@@ -1,10 +1,11 @@
 """How pictures become features: resized, scaled to 0..1 and flattened."""
 
+import math
 import os
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,9 +15,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from torch import Tensor
 
-from lr_torch.data.dataset import Examples
+from lr_torch.data.dataset import Examples, NumberedTerms, Shape, Unnamed
 from lr_torch.data.labels import LEFT_OUT, Classes, listed
-from lr_torch.data.options import MAX_IMAGE_SIZE
+from lr_torch.data.options import MAX_IMAGE_SIZE, DataOptions
 from lr_torch.data.pictures import mnist_style
 from lr_torch.data.pictures.decode import SUFFIXES, decode, opaque
 from lr_torch.errors import InputError
@@ -49,14 +50,20 @@ def find_pictures(folder: Path) -> tuple[list[Path], list[str]]:
 
 
 @dataclass(frozen=True)
-class PicturePreparation:
+class PicturePreparation(Unnamed):
     kind: ClassVar[str] = "pictures"
 
-    shape: tuple[int, int, int]  # channels (1 or 3), height, width; features are in this order
+    shape: Shape = field()  # the features are in this order
     light_on_dark: bool = False  # the MNIST family: one light subject, centred on black
     subject_side: int = 20  # with `light_on_dark`: the subject's longer side, in pixels
 
-    def read(self, source: Any, classes: Classes | None = None) -> Examples:
+    @property
+    def terms(self) -> NumberedTerms:
+        return NumberedTerms(math.prod(self.shape))
+
+    def read(
+        self, source: Any, classes: Classes | None = None, options: DataOptions | None = None
+    ) -> Examples:
         """Prepare a file, a folder, a Pillow image, a uint8 array, or a list of files, images or arrays.
 
         With `classes`, the source is a folder that holds a folder for each class.
@@ -91,9 +98,6 @@ class PicturePreparation:
         x, changes = self._features(files)
         names = [shown(file.relative_to(folder).as_posix()) for file in files]
         return Examples(x, y, ids={"file": names}, notes=[*notes, *changes])
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:

@@ -27,6 +27,8 @@ lazy from lr_torch.rows.features import as_features, as_tensor
 @dataclass(frozen=True)
 class TablePreparation:
     kind: ClassVar[str] = "table"
+    has_names: ClassVar[bool] = True
+    shape: ClassVar[None] = None
 
     columns: tuple[Column, ...]
     target: str

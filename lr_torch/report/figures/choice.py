@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lr_torch.data.dataset import Dataset, Examples, Preparation
-from lr_torch.data.feature_terms import outcome, terms_at
+from lr_torch.data.dataset import Dataset, Examples, Preparation, outcome, terms_at
 from lr_torch.metrics.scores import Assessment, decide
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import losses
@@ -102,7 +101,7 @@ def _coefficients(
     Numbers count per standard deviation, which each label states, so that the bars can be compared.
     """
     effects = (weight if len(weight) == 1 else weight[1:] - weight[0]).T.copy()
-    terms = getattr(preparation, "terms", ())
+    terms = preparation.terms if preparation.has_names else ()
     references = {term.column: j for j, term in enumerate(terms) if term.is_reference}
     levels = [j for j, term in enumerate(terms) if term.is_level]
     effects[levels] -= effects[[references[terms[j].column] for j in levels]]

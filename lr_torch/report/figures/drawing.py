@@ -28,7 +28,7 @@ class Drawing:
     data: dict[str, Any]  # that function's arguments
 
 
-def draw_all(drawings: Iterable[Drawing], folder: Path) -> None:
+def write_figures(drawings: Iterable[Drawing], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for drawing in drawings:
         content = render(drawing)
@@ -43,8 +43,3 @@ def render(drawing: Drawing) -> bytes:
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the box drawn in its place says as much
         content: bytes = getattr(import_module(f"{__package__}.{module}"), function)(**drawing.data)
     return content
-
-
-def warm_up() -> None:
-    """Load matplotlib and its fonts, for a process that would otherwise wait for its figures."""
-    render(Drawing("", "learning.learning_curves", {"steps": [Step(0, {"train": 1}, {"train": 1})]}))

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from lr_torch.data.dataset import Dataset, Examples
-from lr_torch.data.feature_terms import terms_at
+from lr_torch.data.dataset import Dataset, Examples, terms_at
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import losses
 from lr_torch.report.figures.drawing import Drawing, Step

@@ -10,7 +10,7 @@ from torchvision.transforms import v2
 
 from lr_torch import InputError, LogisticRegression, fit
 from lr_torch.data.labels import Classes
-from lr_torch.data.mnist_files import PACKAGED_DIGITS
+from lr_torch.data.mnist import PACKAGED_DIGITS
 from lr_torch.data.pictures.preparation import PicturePreparation, scale_pixels
 
 COLOUR = PicturePreparation((3, 8, 8))

@@ -182,7 +182,7 @@ def test_drawing_needs_no_torch():
 
 def example(name, folder, monkeypatch):
     drawings = []
-    monkeypatch.setattr("lr_torch.run.painter.draw_all", lambda chosen, _: drawings.extend(chosen))
+    monkeypatch.setattr("lr_torch.run.results.write_figures", lambda chosen, _: drawings.extend(chosen))
     assert (
         train.main(["--config", str(CONFIGS / name), "--run_dir", str(folder / "run"), "--device", "cpu"])
         == 0
