@@ -33,7 +33,7 @@ def test_a_saved_model_loads_as_it_was(path, features, classes, bias, dtype, out
     x = torch.randn(4, features, dtype=dtype)
     assert torch.equal(loaded(x), model(x))
     assert loaded.linear.weight.requires_grad
-    assert (metadata["classes"], metadata["format_version"]) == (names, 1)
+    assert (metadata["classes"], metadata["format_version"]) == (names, 2)
     assert load_file(path).keys() == model.state_dict().keys()
 
 
@@ -75,7 +75,7 @@ def test_a_changed_byte_gives_a_sound_model_or_a_message(path, position, byte):
             HEADER | {"format": "lr_torch.checkpoint"},
             "not an lr_torch model",
         ),
-        ({"other": torch.ones(1)}, HEADER | {"format_version": "2"}, "format 2, which is newer.*Upgrade"),
+        ({"other": torch.ones(1)}, HEADER | {"format_version": "3"}, "format 3, which is newer.*Upgrade"),
         ({"linear.weight": torch.ones(3, 2), "linear.bias": torch.ones(1)}, HEADER, "damaged"),
         ({"linear.weight": torch.full((1, 2), torch.nan)}, HEADER, "damaged"),
         ({"linear.weight": torch.ones(1, 2, dtype=torch.int64)}, HEADER, "damaged"),

@@ -114,7 +114,7 @@ def convert(value: Any, hint: Any, key: str) -> Any:
 
 def alternatives(hint: Any) -> list[Any]:
     """The members of a union, other than None."""
-    members = get_args(hint) if isinstance(hint, Union) else (hint,)
+    members = get_args(hint) if get_origin(hint) is Union else (hint,)
     return [member for member in members if member is not NoneType]
 
 

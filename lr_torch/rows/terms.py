@@ -13,3 +13,5 @@ class Term:
     scale: float = 1.0
     is_level: bool = False  # a column's level indicators sum to 1 in every row
     is_reference: bool = False  # the level that the column's other levels are compared with
+    share: float = 0.0  # of the training rows at this level. A row's contribution is measured from it
+    is_date: bool = False  # the user's value is in days since 1970-01-01

@@ -61,7 +61,7 @@ class NumberColumn:
     @property
     def terms(self) -> list[Term]:
         flag = [Term(f"{self.name}={MISSING_LEVEL}", self.name)] if self.flagged else []
-        return [Term(self.name, self.name, self.mean, self.scale), *flag]
+        return [Term(self.name, self.name, self.mean, self.scale, is_date=self.is_date), *flag]
 
     def values(self, cells: Cells) -> tuple[np.ndarray, list[str]]:
         """(n,) float64 with NaN for a missing cell, and what the user should hear."""
@@ -144,8 +144,9 @@ class CategoryColumn:
                 self.name,
                 is_level=True,
                 is_reference=level == self.reference,
+                share=share,
             )
-            for level in self.levels
+            for level, share in zip(self.levels, self.shares, strict=True)
         ]
 
     @cached_property
