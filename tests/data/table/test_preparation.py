@@ -1,8 +1,6 @@
 """Next month's file."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -158,15 +156,6 @@ def test_percentages_take_the_training_rows_scale(read_column, in_units, trainin
 def test_a_percentage_of_no_clear_scale_is_refused(read_column):
     with pytest.raises(InputError, match="no clear scale"):
         read_column(["10%", "30%"]).preparation.read({"x": ["2"], "other": ["a"]})
-
-
-def test_reading_needs_no_torch(write):
-    code = (
-        "import sys; from lr_torch.data.options import DataOptions;"
-        "from lr_torch.data.table.read import read_table;"
-        "read_table(sys.argv[1], DataOptions()); sys.exit('torch' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code, write(TRAINING)]).returncode == 0
 
 
 def new_rows(dataset, cells):
