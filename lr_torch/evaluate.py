@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
+from lr_torch.cli import outputs
 from lr_torch.cli.command import Arguments, command, launch
-from lr_torch.cli.flags import check_output_folder, model_and_rows, model_parser
-lazy from lr_torch.report.figures.choice import score_drawings
-lazy from lr_torch.report.figures.drawing import write_figures
+from lr_torch.cli.flags import model_and_rows, model_parser
+lazy from lr_torch.report.figures.canvas import write_figures
+lazy from lr_torch.report.figures.choice import score_figures
 
 
 @command
@@ -17,14 +18,16 @@ def main(argv: Arguments) -> None:
     )
     flags = parser.parse(argv)
     if flags.output:
-        check_output_folder(flags)
+        outputs.check_folder(flags)
 
     predictor, examples = model_and_rows(flags, labelled=True)
     assessment, names = predictor.assess(examples, flags.threshold), predictor.classes.names
+    if flags.output:
+        figures = dict(score_figures(assessment, names))
+        outputs.check_figures((flags.output / name for name in figures), parser.prog)
+        write_figures(figures.items(), flags.output, parser.prog)
     threshold = {"threshold": flags.threshold} if len(names) == 2 else {}
     print(json.dumps({"classes": names, **threshold, **assessment.scores}, indent=2))
-    if flags.output:
-        write_figures(score_drawings(assessment, names), flags.output)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,14 @@ contributions.csv takes every row's logit apart, and a figure does so for each o
 
 from pathlib import Path
 
+from lr_torch.cli import outputs
 from lr_torch.cli.command import Arguments, command, launch
-from lr_torch.cli.flags import check_output_folder, model_and_rows, model_parser, protect_inputs
+from lr_torch.cli.flags import model_and_rows, model_parser
 from lr_torch.errors import InputError
 from lr_torch.report.terminal import say
 lazy from lr_torch.predictor.contributions import contribution_blocks
-lazy from lr_torch.report.explanations import row_drawing
-lazy from lr_torch.report.figures.drawing import write_figures
+lazy from lr_torch.report.figures.canvas import write_figures
+lazy from lr_torch.report.figures.choice import row_figure, row_file
 lazy from lr_torch.report.spreadsheet import write_csv
 
 FIRST_ROWS = 20
@@ -31,22 +32,23 @@ def main(argv: Arguments) -> None:
         help=f"the rows or pictures to draw, counted from 1 (default: the first {FIRST_ROWS})",
     )
     flags = parser.parse(argv)
-    check_output_folder(flags)
+    outputs.check_folder(flags)
 
     predictor, examples = model_and_rows(flags)
-
     count = len(examples.x)
     rows = flags.rows or range(1, min(count, FIRST_ROWS) + 1)
     if absent := [row for row in rows if not 1 <= row <= count]:
         raise InputError(f"--rows: there is no row {absent[0]}. The input has {count:,}, counted from 1.")
-    drawings = [row_drawing(predictor, examples, row - 1, flags.threshold) for row in rows]
+    files = {row_file(predictor, examples, row - 1): row - 1 for row in rows}
     table = flags.output / "contributions.csv"
-    protect_inputs(flags, [table, *(flags.output / drawing.file for drawing in drawings)])
+    outputs.check_table(table, flags, examples.ids, outputs.CONTRIBUTIONS)
+    outputs.check_figures((flags.output / name for name in files), parser.prog)
     write_csv(table, contribution_blocks(predictor, examples, flags.threshold))
-    write_figures(drawings, flags.output)
+    figures = ((name, row_figure(predictor, examples, row, flags.threshold)) for name, row in files.items())
+    write_figures(figures, flags.output, parser.prog)
     say(f"Wrote {table}, with the figures beside it.")
-    if len(drawings) < count:
-        say(f"They show {len(drawings):,} of the {count:,} predictions. --rows chooses others.")
+    if len(files) < count:
+        say(f"They show {len(files):,} of the {count:,} predictions. --rows chooses others.")
 
 
 if __name__ == "__main__":

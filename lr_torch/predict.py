@@ -5,8 +5,9 @@ Its columns are the input's ids or file names, `prediction`, and `p_LABEL` for e
 
 from pathlib import Path
 
+from lr_torch.cli import outputs
 from lr_torch.cli.command import Arguments, command, launch
-from lr_torch.cli.flags import model_and_rows, model_parser, protect_inputs
+from lr_torch.cli.flags import model_and_rows, model_parser
 from lr_torch.errors import InputError
 from lr_torch.summary.options import SummaryOptions, require_level
 lazy from lr_torch.predictor.predictions import prediction_blocks
@@ -30,16 +31,28 @@ def main(argv: Arguments) -> None:
         help="add a confidence interval to each probability, at the level %(const)s unless one is given. "
         "Needs a model trained with --fit.l2 0 or --fit.firth true",
     )
+    parser.add_argument(
+        "--strict",
+        action="store_true",
+        help="write nothing and exit with 2 if a row has a missing cell, an unseen category or a number "
+        "outside the training range",
+    )
     flags = parser.parse(argv)
     if flags.interval is not None:
         require_level("--interval", flags.interval)
-    if flags.output:
-        protect_inputs(flags, [flags.output])
-        if flags.output.is_dir() or flags.output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy"):
-            raise InputError(f"--output must name a CSV file, such as predictions.csv, not {flags.output}.")
+    if flags.output and (
+        flags.output.is_dir() or flags.output.suffix.lower() in (".xlsx", ".xls", ".parquet", ".npy")
+    ):
+        raise InputError(f"--output must name a CSV file, such as predictions.csv, not {flags.output}.")
 
     predictor, examples = model_and_rows(flags)
-
+    if flags.strict and examples.doubtful is not None and examples.doubtful.any():
+        raise InputError(
+            f"--strict: {examples.doubtful.sum():,} of {len(examples.x):,} rows would be patched or lie "
+            f"outside the training range. The first is row {examples.doubtful.argmax() + 1:,} of the data."
+        )
+    if flags.output:
+        outputs.check_table(flags.output, flags, examples.ids, outputs.PREDICTIONS)
     write_csv(flags.output, prediction_blocks(predictor, examples, flags.threshold, flags.interval))
 
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from lr_torch.cli.command import Arguments, Parser, command, launch, without_fit_warnings
 from lr_torch.cli.flags import add_flags, flag_settings
-from lr_torch.config.settings import Config, make_config, read_settings, to_yaml
+from lr_torch.config.settings import Config, make_config, read_settings, refuse_unused_summary, to_yaml
 from lr_torch.errors import FitError, InputError, suggestion
 from lr_torch.report.terminal import say
 from lr_torch.run.folder import CHECKPOINT_FILE, CONFIG_FILE, METRICS_FILE, new_run, read_metrics, resumed_run
@@ -96,7 +96,9 @@ def _new_config(path: Path | None, settings: dict[str, Any]) -> Config:
     if path is not None and not path.exists():
         near = suggestion(path.name, (other.name for other in path.parent.glob("*.y*ml")))
         raise InputError(f"There is no config file {path}.{near}\n{_way_to_examples()}")
-    return make_config((read_settings(path) if path else {}) | settings)
+    config = make_config((read_settings(path) if path else {}) | settings)
+    refuse_unused_summary(config)
+    return config
 
 
 def _way_to_examples() -> str:

@@ -1,4 +1,5 @@
-"""What the commands share. Read command.py first: messages and exit statuses. flags.py has their flags.
+"""What the commands share. Read command.py first: it has the exit statuses.
 
-This is the only code that changes the process's settings: signals, warning filters and the garbage collector.
+flags.py has their flags, and outputs.py keeps them from replacing other files. This is the only code that
+changes the process's settings: signals, warning filters and the garbage collector.
 """

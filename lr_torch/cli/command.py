@@ -9,8 +9,8 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from functools import wraps
-from typing import Any, NoReturn
+from functools import cache, wraps
+from typing import NoReturn
 
 from lr_torch.errors import FitError, FitWarning, InputError, suggestion
 from lr_torch.report.terminal import discard, say
@@ -49,7 +49,7 @@ def command(body: Callable[[Arguments], None]) -> Callable[..., int]:
     def main(argv: Arguments = None) -> int:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = _show_warning
+                warnings.showwarning = _each_warning_once()
                 # Pillow's warning starts below our own limit, which is checked.
                 warnings.filterwarnings("ignore", "Image size .* exceeds limit")
                 body(argv)
@@ -115,5 +115,7 @@ def _fail(status: int, message: str) -> int:
     return status
 
 
-def _show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:
-    say(f"Warning: {message}")
+def _each_warning_once() -> Callable[..., None]:
+    """Python's own record of what it has shown is wiped whenever a library changes a filter."""
+    show = cache(lambda text: say(f"Warning: {text}"))
+    return lambda message, *_where, **_more: show(str(message))

@@ -9,7 +9,6 @@ from lr_torch.cli.command import Parser
 from lr_torch.config.settings import KEYS, Key, typed_settings
 from lr_torch.config.values import alternatives, parse_yaml, plain_value
 from lr_torch.data.options import DataOptions
-from lr_torch.errors import InputError
 from lr_torch.report.terminal import say
 lazy from lr_torch.data.dataset import Examples
 lazy from lr_torch.predictor.predictor import Predictor, load_predictor
@@ -80,22 +79,3 @@ def model_and_rows(flags: Namespace, labelled: bool = False) -> tuple[Predictor,
     for note in examples.notes:
         say(note)
     return predictor, examples
-
-
-def protect_inputs(flags: Namespace, outputs: Iterable[Path]) -> None:
-    """Refuse to write over the input or the model, under any name. In their folders, only results may go."""
-    for output in filter(Path.is_file, outputs):
-        for flag, given, replaceable in (
-            ("--input", flags.input, [".csv"]),
-            ("--model", flags.model, [".csv", ".png"]),
-        ):
-            inside = output.resolve().is_relative_to(given.resolve()) and output.suffix not in replaceable
-            if inside or (given.exists() and output.samefile(given)):
-                raise InputError(f"Writing {output} would replace a file of {flag}. Choose another --output.")
-
-
-def check_output_folder(flags: Namespace) -> None:
-    if flags.output.exists() and not flags.output.is_dir():
-        raise InputError(f"--output must be a folder, but {flags.output} is a file.")
-    if flags.output.resolve().is_relative_to(flags.input.resolve()):
-        raise InputError(f"--output must be outside {flags.input}, or its figures would mix with the input.")

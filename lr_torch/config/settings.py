@@ -125,6 +125,22 @@ def make_config(settings: Mapping[str, Any]) -> Config:
     return replace(config, data=data, fit=replace(fit, init=fit.init or "zeros"))
 
 
+def refuse_unused_summary(config: Config) -> None:
+    """A key of `summary` that this fit would ignore is an error."""
+    has_errors = config.fit.unpenalised and config.fit.solver == "exact"
+    is_used = {
+        "robust": has_errors and not config.fit.firth,
+        "weights": has_errors or config.data.weight is not None,  # it also says what the row weights are
+    }
+    for key, value in asdict(config.summary).items():
+        if value != getattr(SummaryOptions, key) and not is_used.get(key, has_errors):
+            firth = ", without fit.firth" if config.fit.firth else ""
+            raise InputError(
+                f"summary.{key} does not apply to this fit. Leave it out, or get standard errors with "
+                f"fit.l2: 0, no fit.l1 and fit.solver: exact{firth}."
+            )
+
+
 def to_yaml(config: Config) -> str:
     """Text that repeats the run. It names no `run_dir`, because a run is never overwritten."""
     settings = asdict(replace(config, run_dir=None))

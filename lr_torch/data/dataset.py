@@ -1,6 +1,6 @@
 """The types that every source of data gives."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, ClassVar, Protocol, Self
 
@@ -125,12 +125,3 @@ def _share_of(examples: Examples, group: Group) -> Examples:
         weight=None if examples.weight is None else examples.weight[mine],
         ids={header: values[mine] for header, values in examples.ids.items()},
     )
-
-
-def terms_at(preparation: Preparation, positions: Iterable[int]) -> list[Term]:
-    return [preparation.terms[position] for position in positions]
-
-
-def outcome(preparation: Preparation, label: str) -> str:
-    """A class in words. A table's `1` or `Yes` says little without the target's name."""
-    return f"{preparation.target} = {label}" if preparation.target else label

@@ -49,7 +49,7 @@ class LibsvmPreparation(Unnamed):
         unseen = by_index.nnz - x.nnz
         notes = [f"Ignored {unseen:,} entries at indices that the training file lacks."] if unseen else []
         examples = Examples(as_features(x)) if classes is None else labelled(as_features(x), labels, classes)
-        return replace(examples, notes=notes)
+        return replace(examples, notes=notes, doubtful=np.diff(x.indptr) != np.diff(by_index.indptr))
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:

@@ -94,7 +94,9 @@ def restore(saved: Any, format_version: int) -> Preparation:
             case "table":
                 return table.TablePreparation.from_json(saved["settings"])
             case "pictures":
-                return PicturePreparation.from_json(saved["settings"])
+                return PicturePreparation.from_json(
+                    {"scale_by_maximum": format_version == 1} | saved["settings"]
+                )
             case "arrays":
                 return arrays.ArraysPreparation.from_json(saved["settings"])
             case "libsvm":

@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from lr_torch.errors import InputError
-from lr_torch.metrics.class_curves import Positives, class_curves, is_weighted, scored_blocks
-from lr_torch.metrics.ranking import Curve
+from lr_torch.metrics.ranking import Curve, Positives, class_curves, is_weighted, scored_blocks
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import losses, probabilities
 from lr_torch.rows.labelled import Rows
@@ -49,11 +48,6 @@ def loss_and_error(model: LogisticRegression, rows: Rows) -> tuple[float, float]
         sums += torch.stack([losses(logits, y).double() @ weight, (decide(logits) != y).double() @ weight])
     loss, error = (rows.sum(sums) / rows.total_weight).tolist()
     return loss, error
-
-
-def score(model: LogisticRegression, rows: Rows, threshold: float = 0.5) -> dict[str, Any]:
-    """All the scores of `assess`, without its curves."""
-    return assess(model, rows, threshold).scores
 
 
 def assess(model: LogisticRegression, rows: Rows, threshold: float = 0.5) -> Assessment:

@@ -1,5 +1,8 @@
 """Taking a prediction apart: logit = intercept + the sum over the features of weight * value.
 
+A table's numbers are measured from their centre, and so are a category's indicators from the levels' shares.
+So no contribution depends on the reference level, and the intercept is the logit of an average row.
+
 With two classes the logit is the positive class's log-odds. With more it is the predicted class's logit.
 """
 
@@ -11,7 +14,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from lr_torch.data.dataset import Examples, terms_at
+from lr_torch.data.dataset import Examples
 from lr_torch.metrics.scores import decide
 from lr_torch.objective import probabilities
 from lr_torch.predictor.predictions import CELLS_AT_ONCE, distinct_headers, with_ids
@@ -32,6 +35,7 @@ class Explained:
     subject: NDArray  # (m,) the class that it stands for
     probability: NDArray  # (m,) of that class
     intercept: NDArray  # (m,)
+    shares: NDArray | None  # (d,) what a table's features are measured from
     predicted: NDArray  # (m,) class indices
 
     @classmethod
@@ -43,8 +47,12 @@ class Explained:
         subject = output if len(weight) > 1 else output + 1
         probability = probabilities(logits).numpy()[np.arange(len(x)), subject]
         intercept = np.zeros(len(x)) if linear.bias is None else linear.bias.numpy(force=True)[output]
+        shares = None
+        if predictor.preparation.has_names:
+            shares = np.array([term.share for term in predictor.preparation.terms])
+            intercept = intercept + (weight @ shares)[output]
         logits = logits.reshape(len(x), len(weight))
-        return cls(x, weight, logits.numpy(), output, subject, probability, intercept, predicted)
+        return cls(x, weight, logits.numpy(), output, subject, probability, intercept, shares, predicted)
 
     def entries(self, x: SparseRows) -> tuple[NDArray, NDArray, NDArray]:
         """The row, the feature and weight * value, of each stored entry."""
@@ -53,12 +61,15 @@ class Explained:
 
     def sums(self, starts: NDArray) -> NDArray:
         """(m, len(starts)): weight * value, added up over the features from each start to the next."""
-        if not isinstance(self.x, SparseRows):
+        if isinstance(self.x, SparseRows):
+            row, feature, products = self.entries(self.x)
+            sums = np.zeros((len(self.x), len(starts)))
+            np.add.at(sums, (row, starts.searchsorted(feature, "right") - 1), products)
+        else:
             weight = self.weight[self.output] if len(self.weight) > 1 else self.weight
-            return np.add.reduceat(self.x.double().numpy() * weight, starts, axis=1)
-        row, feature, products = self.entries(self.x)
-        sums = np.zeros((len(self.x), len(starts)))
-        np.add.at(sums, (row, starts.searchsorted(feature, "right") - 1), products)
+            sums = np.add.reduceat(self.x.double().numpy() * weight, starts, axis=1)
+        if self.shares is not None:
+            sums -= np.add.reduceat(self.weight * self.shares, starts, axis=1)[self.output]
         return sums
 
 
@@ -80,9 +91,9 @@ def contribution_blocks(
     if by_entry or preparation.shape:
         starts, headers = np.array([0]), ["pixels"]
     else:
-        terms = terms_at(preparation, range(examples.x.shape[1]))
+        terms = preparation.terms
         starts = column_starts(terms)
-        headers = [terms[start].column for start in starts]
+        headers = [terms[start].column for start in starts.tolist()]
 
     cells = examples.x.numel() // max(len(examples.x), 1) + len(names)
     for span in spans(len(examples.x), max(4 * CELLS_AT_ONCE // cells, 1)):
@@ -96,7 +107,7 @@ def contribution_blocks(
         if by_entry and isinstance(rows.x, SparseRows):
             row, feature, products = rows.entries(rows.x)
             used, which = np.unique(feature, return_inverse=True)
-            named = pl.Series(["intercept", *(term.name for term in terms_at(preparation, used))])
+            named = pl.Series(["intercept", *(preparation.terms[j].name for j in used.tolist())])
             row = np.append(np.arange(len(rows.x)), row)  # each row's intercept comes first
             order = row.argsort(kind="stable")
             yield {

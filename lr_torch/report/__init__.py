@@ -1,1 +1,1 @@
-"""What a run shows and leaves behind: its folder, the console, TensorBoard and figures."""
+"""Results as people see them. Read terminal.py for messages, spreadsheet.py for CSV files, or figures/."""

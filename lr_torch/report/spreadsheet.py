@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,9 +42,14 @@ def _lines(columns: Iterable[Any]) -> memoryview:
 def _as_text(cells: pl.Series) -> pl.Series:
     """Put an apostrophe before each cell that a spreadsheet would take for a formula. -1 is not one."""
     risky = cells.str.contains(_FORMULA).fill_null(False)
-    if not risky.any():
+    if not risky.any() or not (risky := risky & ~cells.str.contains(_NUMBER)).any():
         return cells
-    return ("'" + cells).zip_with(risky & ~cells.str.contains(_NUMBER), cells).alias(cells.name)
+    warnings.warn(
+        "Text that starts with = + - or @ is written after an apostrophe, so that a spreadsheet does not "
+        "run it as a formula. Remove the apostrophe before joining these cells to the input.",
+        stacklevel=1,
+    )
+    return ("'" + cells).zip_with(risky, cells).alias(cells.name)
 
 
 @contextmanager

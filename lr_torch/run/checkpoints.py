@@ -13,7 +13,7 @@ from lr_torch.config.settings import Config
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.sources import describe
 from lr_torch.errors import InputError
-from lr_torch.report.figures.drawing import Step
+from lr_torch.report.figures.learning import Step
 from lr_torch.report.terminal import say
 from lr_torch.rows.features import Features, spans
 from lr_torch.rows.labelled import Rows

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from lr_torch.data.labels import Classes, listed
 from lr_torch.predictor.training import Training
-from lr_torch.report.figures.drawing import Step
+from lr_torch.report.figures.learning import Step
 from lr_torch.report.terminal import say
 from lr_torch.rows.labelled import Rows
 from lr_torch.solvers.options import FitOptions

@@ -5,8 +5,7 @@ import torch
 from lr_torch.gradient_check import check_gradients
 from lr_torch.metrics.scores import assess, loss_and_error
 from lr_torch.model import LogisticRegression
-from lr_torch.report.figures.choice import traced_weights
-from lr_torch.report.figures.drawing import Step
+from lr_torch.report.figures.learning import Step, traced_weights
 from lr_torch.rows.labelled import Rows
 from lr_torch.run.record import Recorder
 from lr_torch.run.results import RunResults

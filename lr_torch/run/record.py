@@ -13,7 +13,7 @@ from lr_torch.data.dataset import Dataset
 from lr_torch.metrics.scores import Assessment
 from lr_torch.model import LogisticRegression
 from lr_torch.report.figures.choice import step_pictures
-from lr_torch.report.figures.drawing import Step
+from lr_torch.report.figures.learning import Step
 from lr_torch.report.terminal import say
 from lr_torch.run import console, tensorboard
 from lr_torch.run.checkpoints import Checkpoint, write_checkpoint

@@ -11,8 +11,9 @@ from lr_torch.data.dataset import Dataset
 from lr_torch.fitting import FitResult
 from lr_torch.metrics.scores import Assessment
 from lr_torch.predictor.predictor import Predictor
-from lr_torch.report.figures.choice import run_drawings
-from lr_torch.report.figures.drawing import Step, write_figures
+from lr_torch.report.figures.canvas import write_figures
+from lr_torch.report.figures.choice import run_figures
+from lr_torch.report.figures.learning import Step
 from lr_torch.report.terminal import printable
 from lr_torch.run import console
 from lr_torch.run.folder import CHECKPOINT_FILE, COEFFICIENTS_FILE, FIGURES_FOLDER, METRICS_FILE
@@ -59,14 +60,14 @@ class RunResults:
 
 def write(results: RunResults, folder: Path, config: Config, dataset: Dataset, steps: Sequence[Step]) -> None:
     """The metrics go last: they mark the run as finished. Until then `--resume` writes it all again."""
-    model, summary, metrics = results.predictor.model, results.summary, results.metrics()
-    results.predictor.save(folder / MODEL_FILE)
+    predictor, summary, metrics = results.predictor, results.summary, results.metrics()
+    predictor.save(folder / MODEL_FILE)
     if summary:
         write_csv(folder / COEFFICIENTS_FILE, [summary.table])
-    drawings = run_drawings(
-        dataset, model, steps, results.fit, results.headline, console.step_name(config.fit)
+    figures = run_figures(
+        dataset, predictor, steps, results.fit, results.headline, console.step_name(config.fit)
     )
-    write_figures(drawings, folder / FIGURES_FOLDER)
+    write_figures(figures, folder / FIGURES_FOLDER, "lr-torch train")
     write_atomically(folder / METRICS_FILE, json.dumps(metrics, indent=2) + "\n")
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
 

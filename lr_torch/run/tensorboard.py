@@ -19,7 +19,7 @@ from torch.utils.tensorboard import summary
 from lr_torch.config.settings import Config, to_yaml
 from lr_torch.metrics.ranking import GRID
 from lr_torch.metrics.scores import Assessment
-from lr_torch.report.figures.drawing import Step
+from lr_torch.report.figures.learning import Step
 from lr_torch.storage import write_atomically
 
 MAX_BATCH_POINTS = 1000  # in one epoch; TensorBoard shows 1,000 points of a curve

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -40,6 +42,20 @@ def test_labels_stay_the_users_own(tmp_path, monkeypatch, labels, names):
     dataset = load(tmp_path, np.zeros((5, 2, 3)), labels, test_fraction=0)
     assert (dataset.classes.names, dataset.train.y.tolist(), dataset.test) == (names, [1, 0, 1, 0, 1], None)
     assert dataset.train.x.shape == (5, 6)
+
+
+@pytest.mark.parametrize(("dtype", "order"), [(">f4", "C"), ("<f4", "F"), (">i2", "F")])
+def test_a_layout_that_torch_cannot_map_is_converted_a_block_at_a_time(tmp_path, monkeypatch, dtype, order):
+    monkeypatch.setattr(arrays, "_BYTES_AT_ONCE", 2**14)
+    x = np.random.default_rng(0).integers(1000, size=(2001, 20, 25))
+    stored = x.astype(dtype, order)
+    preparation = load(tmp_path, stored, np.arange(2001) % 2).preparation
+    tracemalloc.start()
+    found = preparation.read(tmp_path).x
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, x.reshape(2001, 500))
+    assert peak < stored.nbytes / 10
 
 
 def test_rows_of_other_classes_are_in_neither_set(tmp_path):

@@ -44,7 +44,7 @@ def test_a_pictures_model():
 
 @pytest.mark.parametrize("solver", ["sgd", "exact"])
 def test_a_checkpoint(tmp_path, monkeypatch, capsys, solver):
-    monkeypatch.setattr(results, "write_figures", lambda drawings, folder: None)
+    monkeypatch.setattr(results, "write_figures", lambda *_: None)
     for folder in (solver, "arrays"):
         shutil.copytree(FILES / folder, tmp_path / folder)
     assert train.main(["--resume", str(tmp_path / solver)]) == 0

@@ -16,10 +16,14 @@ from sklearn import metrics as peer
 from sklearn.calibration import calibration_curve
 
 from lr_torch import InputError, LogisticRegression
-from lr_torch.metrics import class_curves
+from lr_torch.metrics import ranking
 from lr_torch.metrics.ranking import GRID
-from lr_torch.metrics.scores import assess, loss_and_error, score
+from lr_torch.metrics.scores import assess, loss_and_error
 from lr_torch.rows.labelled import Rows
+
+
+def score(model, rows, threshold=0.5):
+    return assess(model, rows, threshold).scores
 
 
 def identity(classes, dtype=torch.float64):
@@ -83,8 +87,8 @@ def test_every_score_matches_scikit_learn(seed, classes, ties, weighted):
 @pytest.mark.parametrize("mask_type", [bool, float])
 def test_rows_of_weight_zero_are_absent_across_blocks(classes, mask_type, monkeypatch):
     monkeypatch.setattr("lr_torch.rows.features.CPU_BLOCK_BYTES", 1)
-    monkeypatch.setattr(class_curves, "_LOGITS_AT_ONCE", 50)
-    monkeypatch.setattr(class_curves, "_LEAST_ROWS", 50)
+    monkeypatch.setattr(ranking, "_LOGITS_AT_ONCE", 50)
+    monkeypatch.setattr(ranking, "_LEAST_ROWS", 50)
     logits, y = sample(0, 700, classes, ties=True)
     present = (np.random.default_rng(0).random(700) < 0.6) & (np.arange(700) // 150 != 1)
     logits[~present] = np.nan
@@ -147,7 +151,7 @@ def test_curves_match_scikit_learn():
         assert precision[position] == pytest.approx(peer.precision_score(y, said, zero_division=0))
         assert recall[position] == pytest.approx(peer.recall_score(y, said))
 
-    came_true, stated = calibration_curve(y, p, n_bins=10)
+    came_true, stated = calibration_curve(y, p, n_bins=10, strategy="uniform")
     np.testing.assert_allclose(assessment.calibration[1:], [stated, came_true])
 
 

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from contextlib import redirect_stdout
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,7 +29,7 @@ from lr_torch import (
     save,
     train,
 )
-from lr_torch.report.explanations import row_drawing
+from lr_torch.report.figures.choice import row_figure
 from lr_torch.storage import load_with_metadata
 
 SOURCES = ["table", "three_classes", "images", "arrays", "libsvm", "points"]
@@ -164,11 +165,15 @@ def test_contributions_add_up_to_the_logit(source, trained, tmp_path, monkeypatc
     np.testing.assert_allclose(totals, logits, atol=1e-12)
     np.testing.assert_allclose(found.logit, logits, atol=1e-12)
     (figure,) = tmp_path.glob("*_2*.png")
-    assert Image.open(figure).width > 500
+    with Image.open(figure) as picture:
+        assert picture.width > 500
 
     predictor = load_predictor(run)
-    data = row_drawing(predictor, predictor.read(path), 1).data
-    drawn = data["x"] @ data["weight"] + data["bias"] if source == "images" else data["values"].sum()
+    axes = row_figure(predictor, predictor.read(path), 1).axes
+    if source == "images":
+        drawn = axes[-1].lines[-1].get_xdata()[0]
+    else:
+        drawn = sum(bar.get_width() for bar in axes[0].patches[:-1])
     assert drawn == pytest.approx(logits[1])
 
 
@@ -183,8 +188,53 @@ def test_a_tables_contributions_are_by_column_in_the_users_terms(trained, tmp_pa
 
     predictor = load_predictor(run)
     examples = predictor.read(pd.DataFrame({"age": [0, 31], "plan": ["plus", "new"]}))
-    labels = [set(row_drawing(predictor, examples, row).data["labels"]) - {"intercept"} for row in (0, 1)]
+    ticks = [row_figure(predictor, examples, row).axes[0].get_yticklabels() for row in (0, 1)]
+    labels = [{tick.get_text() for tick in row[1:-1]} for row in ticks]
     assert labels == [{"age = 0", "plan = plus"}, {"age = 31", "plan (unseen category)"}]
+
+
+@pytest.mark.parametrize("reference", ["east", "south"])
+def test_a_categorys_contributions_do_not_depend_on_the_reference_level(reference, tmp_path, monkeypatch):
+    monkeypatch.setattr("lr_torch.run.results.write_figures", lambda *_: None)
+    loans, run = Path(__file__).with_name("loans.csv"), tmp_path / "run"
+    flags = ["--data.target", "default", "--fit.l2", "0", "--data.reference", f"{{region: {reference}}}"]
+    assert train.main(["--data.path", str(loans), "--run_dir", str(run), *flags]) == 0
+    assert call(explain, run, loans, "--output", tmp_path / "why", "--rows", 1) == 0
+    found = pd.read_csv(tmp_path / "why/contributions.csv")
+    by_region = found.region.groupby(pd.read_csv(loans).region).mean().to_dict()
+    assert by_region == pytest.approx({"east": -0.266002, "north": -0.124619, "south": 0.413762}, abs=1e-6)
+    assert found.intercept.tolist() == pytest.approx([-0.680394] * len(found), abs=1e-6)
+    predictor = load_predictor(run)
+    bars = row_figure(predictor, predictor.read(loans), 0).axes[0].patches[:-1]
+    assert sorted(bar.get_width() for bar in bars) == pytest.approx(sorted(found.loc[0, "intercept":]))
+
+
+@pytest.mark.parametrize("row", ["40,gold", ",plus", "4000,plus"])
+def test_strict_refuses_a_row_that_is_patched_or_out_of_range(row, trained, tmp_path, capsys):
+    (new := tmp_path / "new.csv").write_text("age,plan\n40,basic\n")
+    assert call(predict, trained("table")[0], new, "--strict") == 0
+    assert len(parsed(capsys.readouterr().out)) == 1
+    new.write_text(f"age,plan\n40,basic\n{row}\n")
+    for output in ([], ["--output", tmp_path / "out.csv"]):
+        assert call(predict, trained("table")[0], new, "--strict", *output) == 2
+        printed = capsys.readouterr()
+        assert "1 of 2 rows" in printed.err
+        assert "first is row 2" in printed.err
+        assert not printed.out
+    assert list(tmp_path.iterdir()) == [new]
+
+
+def test_strict_refuses_a_libsvm_index_that_training_lacked(trained, tmp_path):
+    (new := tmp_path / "new.txt").write_text("1 1:0.5\n1 1:0.5 9:1\n")
+    assert [call(predict, trained("libsvm")[0], new, *flags) for flags in ([], ["--strict"])] == [0, 2]
+
+
+def test_an_unseen_level_gets_no_interval(trained, tmp_path, capsys):
+    (new := tmp_path / "new.csv").write_text("age,plan\n40,basic\n40,gold\n")
+    assert call(predict, trained("unpenalised")[0], new, "--interval") == 0
+    found = parsed(capsys.readouterr().out)
+    assert found.filter(like="ci_").isna().values.tolist() == [[False] * 4, [True] * 4]
+    assert found.p_yes.notna().all()
 
 
 def test_ids_and_labels_stay_the_users_own_and_stay_text(trained, tmp_path, capsys):
@@ -193,6 +243,7 @@ def test_ids_and_labels_stay_the_users_own_and_stay_text(trained, tmp_path, caps
     output = capsys.readouterr()
     assert [line.split(",")[:2] for line in output.out.splitlines()[1:]] == [["007", "-1"], ["'=1+1", "-1"]]
     assert "1 row with an unseen category" in output.err
+    assert output.err.count("written after an apostrophe") == 1
     with pytest.warns(UserWarning, match="unseen category"):
         assert load_predictor(trained("three_classes")[0]).predict(new).tolist() == [-1, -1]
 
@@ -304,11 +355,12 @@ def test_no_output_replaces_an_input(trained, tmp_path, capsys):
     table = shutil.copy(path, tmp_path / "contributions.csv")
     (link := tmp_path / "link.csv").symlink_to(table)
     arrays_run, arrays = trained("arrays")
+    (labels := tmp_path / "labels.csv").symlink_to(arrays / "y.npy")
     attempts = [
         (predict, run, table, table),
         (predict, run, table, link),
         (predict, run, table, run / "model.safetensors"),
-        (predict, arrays_run, arrays, arrays / "y.npy"),
+        (predict, arrays_run, arrays, labels),
         (explain, run, table, tmp_path),
     ]
     for command, model, source, output in attempts:
@@ -316,6 +368,51 @@ def test_no_output_replaces_an_input(trained, tmp_path, capsys):
         assert "would replace" in capsys.readouterr().err
     assert table.read_bytes() == path.read_bytes()
     assert call(explain, *trained("images"), "--output", trained("images")[1] / "why") == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"age,plan,churn\n40,basic,no\n",
+        b"Remember the milk.\n",
+        b"term,coef,odds_ratio\nage,0.1,1.1\n",
+        b'{"train": {"rows": 3}}',
+        b"\x88\x00\x00\xff" * 100_000,
+        b"id,prediction,p_no,p_yes,my notes\n1,no,0.9,0.1,call her\n",
+        b"id,age,prediction,p_no,p_yes\n1,40,no,0.9,0.1\n",
+        b"prediction,p_value\n1,0.05\n",
+    ],
+    ids=["data", "notes", "coefficients", "metrics", "binary", "annotated", "joined", "look-alike"],
+)
+@pytest.mark.parametrize("link", [None, Path.symlink_to, Path.hardlink_to])
+def test_no_command_replaces_a_file_that_it_did_not_write(content, link, trained, tmp_path, capsys):
+    (theirs := tmp_path / "theirs").write_bytes(content)
+    for command, name in [(predict, "out.csv"), (explain, "contributions.csv"), (explain, "row_2.png")]:
+        (folder := tmp_path / name.replace(".", "_")).mkdir()
+        link(folder / name, theirs) if link else shutil.copy(theirs, folder / name)
+        assert (
+            call(command, *trained("table"), "--output", folder / name if command is predict else folder) == 2
+        )
+        assert f"would replace {folder / name}" in capsys.readouterr().err
+        assert [file.read_bytes() for file in folder.iterdir()] == [content]
+
+
+def test_a_command_replaces_its_own_output_and_not_another_commands(trained, tmp_path):
+    (out := tmp_path / "contributions.csv").touch()
+    for source, flags in [("unpenalised", ["--interval"]), ("three_classes", []), ("table", [])]:
+        assert call(predict, *trained(source), "--output", out, *flags) == 0
+    assert list(parsed(out.read_text())) == ["id", "prediction", "p_no", "p_yes"]
+    assert call(explain, *trained("table"), "--output", tmp_path, "--rows", 1) == 2
+    out.unlink()
+    for source in ("libsvm", "table", "table"):
+        assert call(explain, *trained(source), "--output", tmp_path, "--rows", 1) == 0
+    assert call(predict, *trained("table"), "--output", out) == 2
+
+    shutil.copy(tmp_path / "row_1.png", tmp_path / "roc.png")
+    assert call(evaluate, *trained("table"), "--output", tmp_path) == 2
+    assert not (tmp_path / "calibration.png").exists()
+    (tmp_path / "roc.png").unlink()
+    assert [call(evaluate, *trained("table"), "--output", tmp_path) for _ in range(2)] == [0, 0]
 
 
 @pytest.mark.parametrize(

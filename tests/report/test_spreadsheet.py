@@ -17,13 +17,15 @@ def read(path):
 
 @pytest.mark.parametrize("text", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t1", "\r=1", "  =1", "-", "\uff1d1"])
 def test_a_formula_stays_text_in_cells_and_headers(text, tmp_path):
-    write_csv(tmp_path / "out.csv", [{text: [text, "plain"], "n": [1, 2]}])
+    with pytest.warns(UserWarning, match="apostrophe"):
+        write_csv(tmp_path / "out.csv", [{text: [text, "plain"], "n": [1, 2]}])
     assert read(tmp_path / "out.csv") == [[f"'{text}", "n"], [f"'{text}", "1"], ["plain", "2"]]
 
 
 @pytest.mark.parametrize(
     "text", ["-1", "+1", "-0.5", "-1e-3", "007", "a=b", 'x,"y"\nz', "^a.*$", "*", "caf\u00e9"]
 )
+@pytest.mark.filterwarnings("ignore:.*apostrophe")
 def test_other_text_is_unchanged(text, tmp_path):
     write_csv(tmp_path / "out.csv", [{text: [text, None], "other": ["=", "b"]}])
     assert read(tmp_path / "out.csv") == [[text, "other"], [text, "'="], ["", "b"]]

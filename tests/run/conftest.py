@@ -17,7 +17,7 @@ def working_folder(tmp_path, monkeypatch):
 def figures(request, monkeypatch):
     """Drawing takes most of a small run's time, so it is left out unless a test asks for `figures`."""
     if "figures" not in request.function.__code__.co_varnames:
-        monkeypatch.setattr(results, "write_figures", lambda drawings, folder: None)
+        monkeypatch.setattr(results, "write_figures", lambda *_: None)
 
 
 @pytest.fixture

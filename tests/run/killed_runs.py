@@ -39,7 +39,7 @@ def run(folder, last_line=None):
 
 
 torch.set_num_threads(1)  # a fork does not inherit a thread pool
-results.write_figures = lambda drawings, folder: None
+results.write_figures = lambda *_: None
 recorder.CHECKPOINT_SHARE = float("inf")  # a checkpoint at each step, so that each run has the same lines
 run("warm-up")
 for number, line in enumerate(random.Random(0).sample(range(run("whole")), int(sys.argv[1]))):

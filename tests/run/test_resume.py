@@ -1,4 +1,6 @@
+import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
 
 from lr_torch import load
 from lr_torch.run.checkpoints import read_checkpoint
@@ -70,11 +74,88 @@ def test_an_exception_leaves_its_points_and_a_checkpoint(stopped, arrays, curves
     assert read_checkpoint(Path("a/checkpoint.safetensors")).step == 2
 
 
-def test_changed_data_are_noticed(run, stopped, arrays, capsys):
-    stopped(f"{SGD} --run_dir a", 2)
-    np.save(arrays / "x.npy", np.load(arrays / "x.npy")[:, :3])
+def swap_first_rows(values):
+    return np.concatenate([values[1::-1], values[2:]])
+
+
+def nudge_last(values):
+    values.flat[-1] = np.nextafter(values.flat[-1], np.inf)
+    return values
+
+
+@pytest.mark.parametrize(
+    ("file", "change", "part"),
+    [
+        ("arrays/x.npy", lambda x: x[:, :3], "features"),
+        ("arrays/x.npy", np.negative, "training values"),
+        ("arrays/x.npy", swap_first_rows, "training values"),
+        ("arrays/x.npy", nudge_last, "training values"),
+        ("arrays/y.npy", np.flip, "training labels"),
+        ("held/x.npy", nudge_last, "test values"),
+        ("held/y.npy", np.flip, "test labels"),
+    ],
+)
+def test_a_run_goes_on_only_with_the_very_same_data(run, stopped, arrays, capsys, file, change, part):
+    shutil.copytree(arrays, "held")
+    stopped(f"{SGD} --data.test_path held --run_dir a", 2)
+    original = np.load(file)
+    np.save(file, change(original.copy()))
+    assert run("--resume a") == 2
+    assert part in capsys.readouterr().err
+    np.save(file, np.asfortranarray(original))  # the same values in other bytes
+    assert run("--resume a") == 0
+
+
+TABLE = "x,n,y\n" + "".join(f"{i % 7}.5,{1 + i % 3},{i % 2}\n" for i in range(40))
+LIBSVM = "".join(f"{i % 2} {1 + i % 3}:{i % 7}.5\n" for i in range(40))
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [(TABLE, "6.5,1,0", "6.5,2,0"), (TABLE, ".5,", ".5e1,"), (LIBSVM, "1 2:1.5", "1 3:1.5")],
+    ids=["a weight", "a unit", "an index"],
+)
+def test_a_changed_file_is_noticed(run, stopped, capsys, text, old, new):
+    Path("rows.txt").write_text(text)
+    roles = "--data.target y --data.weight n" if text is TABLE else ""
+    assert stopped(f"--data.path rows.txt {roles} --fit.solver sgd --run_dir a", 2) == 130
+    Path("rows.txt").write_text(text.replace(old, new))
     assert run("--resume a") == 2
     assert "data have changed" in capsys.readouterr().err
+
+
+def test_a_tables_checkpoint_of_format_1_is_fitted_again(run, stopped, curves, capsys):
+    Path("rows.csv").write_text(TABLE)
+    words = "--data.path rows.csv --data.target y --fit.solver sgd"
+    assert run(words, "--run_dir whole") == 0
+    stopped(f"{words} --run_dir old", 2)
+    with safe_open("old/checkpoint.safetensors", "pt") as file:
+        header, state = (
+            file.metadata(),
+            {name: torch.zeros_like(file.get_tensor(name)) for name in file.offset_keys()},
+        )
+    data = json.dumps({"rows": 32, "features": 2, "classes": ["0", "1"]})
+    save_file(state, "old/checkpoint.safetensors", header | {"format_version": "1", "data": data})
+    assert run("--resume old") == 0
+    assert "Fitting again from step 0" in capsys.readouterr().err
+    assert torch.equal(load("old").linear.weight, load("whole").linear.weight)
+    assert curves("old") == curves("whole")
+
+
+@pytest.mark.parametrize("content", [b"", b"{not json", b"[1]", b"{}", b"\xff\xfe\xfd"])
+def test_a_damaged_metrics_file_is_named_and_kept(run, stopped, arrays, capsys, content):
+    stopped(f"{SGD} --run_dir a", 2)
+    Path("a/metrics.json").write_bytes(content)
+    assert run("--resume a") == 2
+    assert "metrics.json is damaged" in capsys.readouterr().err
+    assert Path("a/metrics.json").read_bytes() == content
+
+
+def test_a_folder_with_a_config_of_the_users_own_is_no_run(run, capsys):
+    Path("config.yaml").write_text(text := "data: {source: points}  # mine\n")
+    assert run("--resume .") == 2
+    assert "use --config" in capsys.readouterr().err
+    assert [file.read_text() for file in Path().iterdir()] == [text]
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and SIGKILL")

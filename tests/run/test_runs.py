@@ -115,6 +115,12 @@ def test_an_exact_fit_names_the_sgd_settings_that_it_ignores(run, arrays, capsys
         assert "does not use" not in capsys.readouterr().err
 
 
+def test_class_weights_come_with_a_line_about_the_probabilities(run, arrays, capsys):
+    for words, lines in (("", 0), ("--fit.class_weight balanced", 1)):
+        assert run("--data.path arrays", words) == 0
+        assert capsys.readouterr().err.count("not the population's") == lines
+
+
 def test_one_against_the_rest_says_when_the_positive_label_is_absent(run, arrays):
     assert run("--data.path arrays --data.positive 2 --run_dir a") == 0
     np.save(arrays / "y.npy", np.char.add("class ", np.load(arrays / "y.npy").astype(str)))
@@ -169,7 +175,7 @@ def test_arrays_larger_than_the_memory_allowed(metrics):
         from lr_torch.__main__ import dispatch
         used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
         resource.setrlimit(resource.RLIMIT_DATA, (used + 500_000_000,) * 2)
-        lr_torch.run.results.write_figures = lambda drawings, folder: None
+        lr_torch.run.results.write_figures = lambda *_: None
         assert dispatch("train --data.path . --device cpu --run_dir a".split()) == 0
         assert dispatch("evaluate --model a --input .".split()) == 0
         assert dispatch("predict --model a --input . --output a.csv".split()) == 0

@@ -1,5 +1,6 @@
 import multiprocessing
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -32,7 +33,7 @@ def worker(environment, folder, words, fate):
     """One process as torchrun would start it. `fate` is a signal that the second gives itself at epoch 3."""
     os.environ.update(environment)
     os.chdir(folder)
-    results.write_figures = lambda drawings, folder: None
+    results.write_figures = lambda *_: None
     if fate and environment["RANK"] == "1":
         watch = Watcher.__call__
         Watcher.__call__ = lambda self, now: os.kill(os.getpid(), fate) if now.step == 3 else watch(self, now)
@@ -121,6 +122,20 @@ def test_losing_a_process_ends_the_other_and_resume_carries_on(run, arrays, curv
     assert [step for step, _ in curves("two")["loss/train"]] == list(range(6))
 
 
+@pytest.mark.parametrize("data", ["arrays", "rows.libsvm"])
+def test_the_checksums_of_the_data_are_those_of_one_process_and_cover_every_share(run, arrays, data):
+    rows = [f"{i % 2} {1 + i % 5}:{i % 7}.5\n" for i in range(41)]
+    Path("rows.libsvm").write_text("".join(rows))
+    words = f"--data.path {data} --fit.solver sgd --fit.epochs 5 --run_dir two"
+    assert together(words, fate=signal.SIGKILL)[0] == 1
+    shutil.copytree("two", "one")
+    assert run("--resume one") == 0
+    Path("rows.libsvm").write_text("".join(rows[:-1]) + "0 1:9\n")
+    np.load(arrays / "x.npy", mmap_mode="r+")[-1, -1] += 1
+    assert together("--resume two")[0] == 2
+    assert "training values" in Path("0.log").read_text()
+
+
 def test_torchrun_as_two_nodes(run, arrays):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2", "--master-addr=127.0.0.1"]
     launcher += [f"--master-port={free_port()}", "--local-addr=127.0.0.1"]
@@ -157,7 +172,7 @@ def test_no_thread_of_gloo_is_left_when_python_shuts_down(arrays):
         "from lr_torch.cli.command import launch\n"
         "from lr_torch.run import results\n"
         "import torch\n"
-        "results.write_figures = lambda drawings, folder: None\n"
+        "results.write_figures = lambda *_: None\n"
         "try:\n"
         "    launch(train.main)\n"
         "finally:\n"

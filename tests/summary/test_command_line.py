@@ -18,7 +18,7 @@ ADMISSIONS = "--data.target admit --data.categorical rank --fit.l2 0"
 def run(tmp_path, monkeypatch):
     """Train on a file or a data frame. Gives coefficients.csv and metrics.json."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(results, "write_figures", lambda drawings, folder: None)
+    monkeypatch.setattr(results, "write_figures", lambda *_: None)
 
     def run(table, flags, *more, status=0):
         if isinstance(table, pd.DataFrame):

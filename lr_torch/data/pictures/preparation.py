@@ -2,7 +2,7 @@
 
 import math
 import os
-import warnings
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -12,17 +12,20 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 from torch import Tensor
 
 from lr_torch.data.dataset import Examples, NumberedTerms, Shape, Unnamed
 from lr_torch.data.labels import LEFT_OUT, Classes, listed
 from lr_torch.data.options import MAX_IMAGE_SIZE, DataOptions
 from lr_torch.data.pictures import mnist_style
-from lr_torch.data.pictures.decode import SUFFIXES, decode, opaque
+from lr_torch.data.pictures.decode import SUFFIXES, decode, eight_bit, eight_bit_by_maximum, is_deep, opaque
 from lr_torch.errors import InputError
 
-Picture = Path | Image.Image
+type Picture = Path | Image.Image
+
+_MOST_CHANNELS = 4
+_OFF_SCALE = "clipped or flattened, since white is 1 for floats and otherwise the type's largest value"
 
 
 def scale_pixels(pixels: Tensor) -> Tensor:
@@ -56,6 +59,7 @@ class PicturePreparation(Unnamed):
     shape: Shape = field()  # the features are in this order
     light_on_dark: bool = False  # the MNIST family: one light subject, centred on black
     subject_side: int = 20  # with `light_on_dark`: the subject's longer side, in pixels
+    scale_by_maximum: bool = False  # only in a model that was first saved in format 1
 
     @property
     def terms(self) -> NumberedTerms:
@@ -72,8 +76,7 @@ class PicturePreparation(Unnamed):
             return self.read_files(Path(source), *find_pictures(Path(source)), classes)
         if classes is not None:
             raise InputError("Labelled pictures are a folder that holds one folder for each class.")
-        is_batch = getattr(source, "ndim", 0) > 3 or (getattr(source, "ndim", 0) == 3 and source.shape[2] > 4)
-        many = is_batch or isinstance(source, list | tuple)
+        many = isinstance(source, list | tuple) or _is_batch(source)
         pictures = [_as_picture(item) for item in (source if many else [source])]
         x, notes = self._features(pictures)
         names = [shown(picture.name) for picture in pictures if isinstance(picture, Path)]
@@ -104,19 +107,17 @@ class PicturePreparation(Unnamed):
         channels, height, width, side = map(int, (*saved["shape"], saved["subject_side"]))
         if channels not in (1, 3) or not 0 < min(height, width, side) <= max(height, width) <= MAX_IMAGE_SIZE:
             raise ValueError(f"no picture has the shape {saved['shape']}")
-        return cls((channels, height, width), bool(saved["light_on_dark"]), side)
+        return cls(
+            (channels, height, width), bool(saved["light_on_dark"]), side, bool(saved["scale_by_maximum"])
+        )
 
     def _features(self, pictures: Sequence[Picture]) -> tuple[Tensor, list[str]]:
         pixels = np.empty((len(pictures), *self.shape), np.uint8)
-        changes: dict[str, int] = {}
-        # Pillow decodes outside the GIL. Its size warning starts below our own limit.
-        with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
-            ThreadPoolExecutor(torch.get_num_threads()) as pool,
-        ):
+        changes: Counter[str] = Counter()
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool:  # Pillow decodes outside the GIL
             for row, (values, done) in enumerate(pool.map(self._pixels, pictures)):
                 pixels[row] = values
-                changes |= {change: changes.get(change, 0) + 1 for change in done}
+                changes.update(done)
         total = len(pictures)
         notes = [
             (f"{count:,} of {total:,} pictures" if total > 1 else "The picture was") + f" {change}."
@@ -131,14 +132,21 @@ class PicturePreparation(Unnamed):
             picture = decode(
                 picture, mnist_style.WORKING_SIDE if self.light_on_dark else 2 * max(height, width)
             )
+        done = []
+        if is_deep(picture):
+            picture, is_lossy = (
+                (eight_bit_by_maximum(picture), False) if self.scale_by_maximum else eight_bit(picture)
+            )
+            done += [_OFF_SCALE] * is_lossy
         picture = opaque(picture, "RGB" if channels == 3 else "L", contrast=self.light_on_dark)
         if not self.light_on_dark:
             resized = picture.resize((width, height), Image.Resampling.BILINEAR)
-            return np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1), []
+            return np.atleast_3d(np.asarray(resized)).transpose(2, 0, 1), done
         grey, inverted = mnist_style.light_on_dark(
             np.asarray(picture.reduce(max(picture.size) // mnist_style.WORKING_SIDE or 1))
         )
-        done = ["inverted from dark on light: the model learned light on dark"] if inverted else []
+        if inverted:
+            done.append("inverted from dark on light: the model learned light on dark")
         if not mnist_style.is_framed(grey, (height, width), self.subject_side):
             grey = mnist_style.framed(grey, (height, width), self.subject_side)
             done.append("cropped, resized and centred, as the training pictures were")
@@ -147,18 +155,46 @@ class PicturePreparation(Unnamed):
         return grey[None], done
 
 
+def _is_batch(source: Any) -> bool:
+    """Whether an array or a tensor holds many pictures along its first side."""
+    shape = tuple(getattr(source, "shape", ()))
+    if len(shape) == 3 and 1 < shape[0] <= _MOST_CHANNELS < shape[2]:
+        raise InputError(
+            f"Values of shape {shape} may be one picture of {shape[0]} channels, or {shape[0]} grey "
+            "pictures. Pass [values] for one picture, or list(values) for several."
+        )
+    return len(shape) > 3 or (len(shape) == 3 and shape[2] > _MOST_CHANNELS)
+
+
+def _has_channels_first(values: Any) -> bool:
+    """Where either end could be the channels, torchvision has them first and NumPy's libraries last."""
+    first, _, last = np.shape(values)
+    return first <= _MOST_CHANNELS and (last > _MOST_CHANNELS or isinstance(values, Tensor))
+
+
 def _as_picture(item: Any) -> Picture:
     if isinstance(item, str | os.PathLike):
         if not Path(item).is_file():
             raise InputError(f"There is no picture or folder at {item}.")
         return Path(item)
     if isinstance(item, Image.Image):
-        return ImageOps.exif_transpose(item)
+        item.load()  # here, since two threads may be given the same one
+        is_upright = item.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        return item if is_upright else ImageOps.exif_transpose(item)  # a copy lacks a TIFF's tags
     array = np.asarray(item)
-    if array.dtype != np.uint8 or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)) or not array.size:
+    if array.ndim == 3 and _has_channels_first(item):
+        array = array.transpose(1, 2, 0)
+    if array.shape[2:] == (1,):
+        array = array[..., 0]
+    if (
+        array.dtype != np.uint8
+        or array.ndim < 2
+        or array.shape[2:] not in ((), (2,), (3,), (4,))
+        or not array.size
+    ):
         raise InputError(
-            "A picture is a file, a Pillow image, or uint8 values of shape (height, width) or "
-            f"(height, width, 3), not {array.dtype} of shape {array.shape}."
+            "A picture is a file, a Pillow image, or uint8 values of shape (height, width), "
+            f"(height, width, 3) or (3, height, width), not {array.dtype} of shape {array.shape}."
         )
     return Image.fromarray(array)
 

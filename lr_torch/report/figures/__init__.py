@@ -1,1 +1,5 @@
-"""Figures. `choice` picks them and prepares their data; the rest draw plain arrays and import no torch."""
+"""Figures. Read choice.py first: it says which figures a run or a row gets.
+
+Each figure is a plain function that returns a matplotlib `Figure`. canvas.py has what they share,
+and writes them.
+"""

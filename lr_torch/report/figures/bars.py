@@ -1,27 +1,71 @@
 """Figures with a line for each term: a model's coefficients, and one row's contributions."""
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from lr_torch.report.figures.canvas import panel, png, sheet
-from lr_torch.report.figures.palette import BLUE, RED, short, signed_colours
+from lr_torch.data.dataset import Preparation
+from lr_torch.predictor.contributions import Explained, column_starts
+from lr_torch.predictor.predictor import Predictor
+from lr_torch.report.figures.canvas import (
+    BLUE,
+    RED,
+    amount,
+    as_array,
+    largest,
+    panel,
+    probability,
+    sheet,
+    short,
+    signed_colours,
+    styled,
+)
+from lr_torch.rows.features import dense
+from lr_torch.rows.terms import Term
 
+MOST_COLUMNS = 20
 _LINE = 0.26  # inches
 
 
-def coefficients(labels: Sequence[str], values: NDArray, title: str, meaning: str) -> bytes:
-    figure, axes = _lines(labels, title, meaning)
-    _bars(axes, values, np.zeros_like(values))
-    return png(figure)
+@styled
+def coefficients(predictor: Predictor, redundant: Sequence[int]) -> Figure | None:
+    """Against the reference level and the first class, as in coefficients.csv. None if no term is left.
+
+    Numbers count per the scale that each label states, so that the bars can be compared.
+    """
+    preparation, names = predictor.preparation, predictor.classes.names
+    weight = as_array(predictor.model.linear.weight)
+    effects = (weight if len(weight) == 1 else weight[1:] - weight[0]).T.copy()
+    terms = preparation.terms if preparation.has_names else ()
+    references = {term.column: j for j, term in enumerate(terms) if term.is_reference}
+    levels = [j for j, term in enumerate(terms) if term.is_level]
+    effects[levels] -= effects[[references[terms[j].column] for j in levels]]
+    listed = np.delete(np.arange(len(effects)), [*references.values(), *redundant])
+    if len(listed) == 0:
+        return None
+    shown = listed[largest(np.abs(effects[listed]).max(1))]
+    title = (
+        "Coefficients"
+        if len(shown) == len(listed)
+        else f"The {len(shown)} largest of {len(listed):,} coefficients"
+    )
+    labels = [_label(preparation.terms[j]) for j in shown]
+    if len(names) > 2:
+        meaning = f"change in each class's log-odds against {short(names[0], 16)}"
+        return _class_coefficients(labels, effects[shown], names[1:], title, meaning)
+    figure, axes = _lines(labels, title, f"change in the log-odds of {_outcome(preparation, names[1])}")
+    _bars(axes, effects[shown, 0], np.zeros(len(shown)))
+    return figure
 
 
-def class_coefficients(
+def _class_coefficients(
     labels: Sequence[str], values: NDArray, names: Sequence[str], title: str, meaning: str
-) -> bytes:
+) -> Figure:
     """`values` is (terms, classes)."""
     shown = range(0, len(names), -(-len(names) // 20))
     upright = len(names) <= 4 or max(map(len, names)) <= 2
@@ -33,17 +77,36 @@ def class_coefficients(
         for (term, column), value in np.ndenumerate(values):
             colour = "white" if abs(value) > 0.6 * abs(values).max() else "black"
             axes.text(column, term, f"{value:+.2f}", ha="center", va="center", size=9, color=colour)
-    return png(figure)
+    return figure
 
 
-def contributions(labels: Sequence[str], values: NDArray, title: str, meaning: str) -> bytes:
+@styled
+def contributions(row: Explained, predictor: Predictor, which: str) -> Figure:
     """A waterfall: each bar starts where the one above it ended, and the last shows where they all end."""
+    preparation, names = predictor.preparation, predictor.classes.names
+    x = as_array(dense(row.x)[0])
+    features = np.arange(len(x)) if preparation.has_names else np.flatnonzero(x)
+    terms, x = [preparation.terms[j] for j in features.tolist()], x[features]
+    products = (x - [term.share for term in terms]) * row.weight[row.output[0], features]
+    columns = [slice(*ends) for ends in pairwise([*column_starts(terms), len(terms)])]
+    parts = np.array([products[column].sum() for column in columns])
+
+    shown = largest(parts, MOST_COLUMNS)
+    labels = ["intercept", *(_cell(terms[columns[c]], x[columns[c]]) for c in shown)]
+    values = np.append(row.intercept[0], parts[shown])
+    if len(parts) > len(shown):
+        labels.append(f"the other {len(parts) - len(shown):,}")
+        values = np.append(values, np.delete(parts, shown).sum())
+    subject, predicted = names[row.subject[0]], names[row.predicted[0]]
+    chance = f"p({short(subject, 16)}) {probability(row.probability[0])}"
+    title = f"{which}: predicted {short(predicted, 16)}, {chance}"
+    meaning = f"{'log-odds' if len(names) == 2 else 'logit'} of {_outcome(preparation, subject)}"
     figure, axes = _lines([*labels, "logit"], title, meaning)
     ends = values.cumsum()
     _bars(axes, np.append(values, ends[-1]), np.append(ends - values, 0))
     axes.vlines(ends, np.arange(len(ends)) - 0.4, np.arange(len(ends)) + 1.4, color="#555555", linewidth=0.6)
     axes.get_yticklabels()[-1].set_fontweight("bold")
-    return png(figure)
+    return figure
 
 
 def _lines(labels: Sequence[str], title: str, meaning: str, bottom: float = 0.6) -> tuple[Figure, Axes]:
@@ -62,3 +125,28 @@ def _bars(axes: Axes, values: NDArray, starts: NDArray) -> None:
     axes.axvline(0, color="black", linewidth=0.8)
     axes.use_sticky_edges = False
     axes.margins(x=0.16)
+
+
+def _label(term: Term) -> str:
+    return term.name if term.scale == 1 else f"{short(term.name, 28)} (per {amount(term.scale)})"
+
+
+def _outcome(preparation: Preparation, label: str) -> str:
+    """A class in words. A table's `1` or `Yes` says little without the target's name."""
+    return short(f"{preparation.target} = {label}" if preparation.target else label, 40)
+
+
+def _cell(terms: Sequence[Term], x: NDArray) -> str:
+    """One column's cell as the user would write it, recovered from its features."""
+    first, column = terms[0], short(terms[0].column, 22)
+    if first.is_level:
+        level = terms[int(x.argmax())].name.removeprefix(f"{first.column}=")
+        return f"{column} = {level}" if x.max() == 1 else f"{column} (unseen category)"
+    if x[1:].any():
+        return f"{column} (missing)"
+    value = float(x[0] * first.scale + first.centre)
+    if first.is_date:
+        return f"{column} = {np.datetime64(round(value), 'D')}"
+    if first.centre:  # undoing it in float32 leaves noise where there was a zero
+        value = round(value, 5 - math.floor(math.log10(first.scale))) + 0.0
+    return f"{column} = {amount(value)}"

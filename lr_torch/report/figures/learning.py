@@ -1,18 +1,48 @@
 """How the fit went: learning curves, and the choice of a penalty by cross-validation."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 from numpy.typing import NDArray
 
-from lr_torch.report.figures.canvas import GREY, panel, plain_log_ticks, png, sheet
-from lr_torch.report.figures.drawing import Step
+from lr_torch.model import LogisticRegression
+from lr_torch.report.figures.canvas import (
+    GREY,
+    as_array,
+    panel,
+    sheet,
+    styled,
+)
 
 _COLOURS = {"train": "#222222", "test": "#e6820e"}
 
 
-def learning_curves(steps: Sequence[Step], step_name: str = "epoch") -> bytes:
+@dataclass(frozen=True)
+class Step:
+    """The state of a run after one epoch or iteration."""
+
+    step: int
+    loss: dict[str, float]  # by set: train and test
+    error: dict[str, float]  # likewise; the share of rows that are wrong
+    weights: list[list[float]] | None = None  # (outputs, d + 1), the bias last; kept for one or two features
+
+
+def traced_weights(model: LogisticRegression) -> list[list[float]] | None:
+    """What a `Step` keeps of the model: (outputs, d + 1) with the bias last, if d is at most 2."""
+    if model.in_features > 2:
+        return None
+    weight = as_array(model.linear.weight)
+    bias = np.zeros(len(weight)) if model.linear.bias is None else as_array(model.linear.bias)
+    traced: list[list[float]] = np.column_stack([weight, bias]).tolist()
+    return traced
+
+
+@styled
+def learning_curves(steps: Sequence[Step], step_name: str) -> Figure:
     figure = sheet(9, 3.5)
     losses = {name: {s.step: s.loss[name] for s in steps if name in s.loss} for name in steps[-1].loss}
     errors = {
@@ -27,15 +57,16 @@ def learning_curves(steps: Sequence[Step], step_name: str = "epoch") -> bytes:
         everything = np.array([value for curve in curves.values() for value in curve.values()])
         if 0 < 30 * everything.min() < everything.max():  # or the first step would flatten all the others
             axes.set_yscale("log")
-            plain_log_ticks(axes.yaxis)
+            _plain_log_ticks(axes.yaxis)
         else:
             axes.set_ylim(0, 1.15 * everything.max() or 1)
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
         axes.legend()
-    return png(figure)
+    return figure
 
 
-def cross_validation(l2s: NDArray, losses: NDArray, chosen: float) -> bytes:
+@styled
+def cross_validation(l2s: NDArray, losses: NDArray, chosen: float) -> Figure:
     """`losses` is (folds, len(l2s))."""
     figure = sheet(6, 4)
     axes = panel(figure, 0.85, 0.55, 4.9, 3.1, xscale="log", xlabel="l2", ylabel="loss on the held-out fold")
@@ -44,5 +75,13 @@ def cross_validation(l2s: NDArray, losses: NDArray, chosen: float) -> bytes:
     (mean,) = axes.plot(l2s, losses.mean(0), ".-", color=_COLOURS["train"])
     best = axes.axvline(chosen, color=_COLOURS["test"], linestyle="--")
     axes.legend([mean, folds[0], best], ["mean", "each fold", f"chosen: {chosen:.3g}"])
-    plain_log_ticks(axes.xaxis)
-    return png(figure)
+    _plain_log_ticks(axes.xaxis)
+    return figure
+
+
+def _plain_log_ticks(axis: Axis) -> None:
+    """Label a logarithmic axis 0.001, 0.01 and so on. The default labels need mathtext, which is slow."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 300 * low else (1, 2, 5), numticks=7))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_locator(NullLocator())

@@ -1,22 +1,50 @@
 """Figures for pictures: the filter, the worst mistakes, and one prediction taken apart."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from lr_torch.report.figures.canvas import DPI, GREY, panel, png, sheet
-from lr_torch.report.figures.palette import BLUE, RED, probability, short, signed_colours
-from lr_torch.report.figures.raster import columns_for, filter_tiles, mosaic, picture_colours, resized
+from lr_torch.data.dataset import Examples, Shape
+from lr_torch.metrics.scores import decide
+from lr_torch.objective import losses
+from lr_torch.predictor.contributions import Explained
+from lr_torch.predictor.predictor import Predictor
+from lr_torch.report.figures.canvas import (
+    BLUE,
+    DPI,
+    GREY,
+    RED,
+    as_array,
+    panel,
+    probability,
+    sheet,
+    short,
+    signed_colours,
+    styled,
+)
+from lr_torch.rows.features import dense
 
-Shape = tuple[int, int, int]
+MOST_MISTAKES = 12
+MOST_TILES = 100
+GAP = 4  # pixels between the tiles of a mosaic
 _CHANNELS = ("red channel", "green channel", "blue channel")
 
 
-def filters(weight: NDArray, shape: Shape, names: Sequence[str]) -> bytes:
-    tiles = filter_tiles(weight, shape)
-    columns = columns_for(len(tiles))
+def filter_image(weight: NDArray, shape: Shape) -> NDArray:
+    """The weights, each in its pixel's place, as (height, width, 3) uint8."""
+    tiles = _filter_tiles(weight, shape)
+    columns = _columns_for(len(tiles))
+    return _mosaic(signed_colours(_resized(tiles, min(280, 1120 // columns))), columns)
+
+
+@styled
+def filters(weight: NDArray, shape: Shape, names: Sequence[str]) -> Figure:
+    tiles = _filter_tiles(weight, shape)
+    columns = _columns_for(len(tiles))
     side = min(364, 900 // columns)
     if len(weight) == 1:
         captions = list(_CHANNELS) if len(tiles) == 3 else [""]
@@ -27,35 +55,47 @@ def filters(weight: NDArray, shape: Shape, names: Sequence[str]) -> bytes:
         key += f" (the first {len(tiles)} classes)" if len(tiles) < len(names) else ""
     scale = f"white is 0, full colour is \u00b1{abs(tiles).max():.3g}"
     title = "\n".join(["The filter: one weight for each pixel", key, scale])
-    colours = signed_colours(resized(tiles, side))
-    return png(_captioned(colours, columns, title, captions, ["black"] * len(tiles)))
+    colours = signed_colours(_resized(tiles, side))
+    return _captioned(colours, columns, title, captions, ["black"] * len(tiles))
 
 
-def mistakes(
-    x: NDArray, shape: Shape, true: Sequence[str], said: Sequence[str], sureness: NDArray, title: str
-) -> bytes:
-    """Pictures `x` (n, d), each with its true class, and the predicted one with its probability."""
+@styled
+def mistakes(examples: Examples, predictor: Predictor, shape: Shape) -> Figure:
+    """The pictures of the highest loss, each with its class, and the predicted one with its probability."""
+    assert examples.y is not None
+    logits, names = predictor.logits(examples.x), predictor.classes.names
+    predicted, loss = decide(logits), losses(logits, examples.y.long())
+    wrong = predicted != examples.y
+    worst = torch.from_numpy(np.lexsort((-loss.numpy(), ~wrong.numpy()))[:MOST_MISTAKES])
+    title = f"The worst mistakes: {int(wrong.sum()):,} wrong of {len(wrong):,} pictures"
+    if not wrong[worst].all():
+        title += "\nin grey, the right answers that were least sure"
+    x = as_array(dense(examples.x.index_select(0, worst)))
+    true, said = ([names[c] for c in classes[worst].tolist()] for classes in (examples.y, predicted))
+    sureness = (-losses(logits[worst], predicted[worst])).exp().tolist()
     captions = [
         f"is {short(label, 14)}\nsaid {short(guess, 12)}\np {probability(p)}"
         for label, guess, p in zip(true, said, sureness, strict=True)
     ]
     colours = [GREY if label == guess else RED for label, guess in zip(true, said, strict=True)]
-    return png(_captioned(resized(picture_colours(x, shape), 140), min(len(x), 6), title, captions, colours))
+    return _captioned(_resized(_picture_colours(x, shape), 140), min(len(x), 6), title, captions, colours)
 
 
-def explanation(
-    x: NDArray, weight: NDArray, bias: float, rival: float, shape: Shape, name: str, title: str
-) -> bytes:
-    """From the picture `x` (d,) to p = sigmoid(x . weight + bias - rival) for the class `name`.
+@styled
+def explanation(row: Explained, names: Sequence[str], shape: Shape, which: str) -> Figure:
+    """From the picture x to p = sigmoid(x . weight + bias - rival), for the explained class.
 
     `rival` is 0 for two classes. For more it is the log-sum-exp of the other logits, which makes p the
     softmax. Colour channels are added up to show one number a pixel.
     """
+    x, weight, bias = as_array(dense(row.x)[0]), row.weight[row.output[0]], row.intercept[0]
+    others, name = np.delete(row.logits[0], row.output[0]), names[row.subject[0]]
+    rival = np.logaddexp.reduce(others) if len(others) else 0
     figure = sheet(13, 3.7)
-    figure.suptitle(title, y=0.97)
+    figure.suptitle(f"{which}: predicted {short(names[row.predicted[0]])}", y=0.97)
     product = (x * weight).reshape(shape).sum(0)
     pictures = {
-        "the input, x": picture_colours(x, shape)[0],
+        "the input, x": _picture_colours(x, shape)[0],
         f"the filter for {short(name, 14)}, w": signed_colours(weight.reshape(shape).sum(0)),
         "their product, pixel by pixel": signed_colours(product),
     }
@@ -90,7 +130,7 @@ def explanation(
     axes.plot(z, curve(z), color="black")
     axes.axhline(0.5, color=GREY, linestyle=":")
     axes.plot(logit, curve(logit), "o", markersize=9, color=RED if logit > rival else BLUE)
-    return png(figure)
+    return figure
 
 
 def _captioned(
@@ -98,7 +138,7 @@ def _captioned(
 ) -> Figure:
     """One mosaic, pixel for pixel, under a title. Axes for each tile would take many times as long."""
     headroom = 8 + 16 * max(len(caption.splitlines()) for caption in captions)
-    image = mosaic(tiles, columns, headroom)
+    image = _mosaic(tiles, columns, headroom)
     cell_height, cell_width = len(image) / -(-len(tiles) // columns), image.shape[1] / columns
     width, height = max(image.shape[1] + 24, 460), len(image) + 24 + 19 * len(title.splitlines())
     left, bottom = (width - image.shape[1]) // 2, 8
@@ -110,3 +150,40 @@ def _captioned(
         x, y = left + (column + 0.5) * cell_width, bottom + len(image) - row * cell_height - headroom + 2
         figure.text(x / width, y / height, caption, ha="center", va="bottom", size=9, color=colour)
     return figure
+
+
+def _filter_tiles(weight: NDArray, shape: Shape) -> NDArray:
+    """(outputs, d) -> (tiles, h, w): a single filter's channels, or each class's sum over its channels."""
+    filters = weight[:MOST_TILES].reshape(-1, *shape)
+    return filters[0] if len(filters) == 1 else filters.sum(1)
+
+
+def _columns_for(tiles: int) -> int:
+    return min(tiles, 5) if tiles <= 20 else math.ceil(math.sqrt(tiles))
+
+
+def _picture_colours(x: NDArray, shape: Shape) -> NDArray:
+    """Features (n, d) in 0..1 -> pictures (n, h, w, 3)."""
+    pixels = (255 * x.reshape(-1, *shape)).round().astype(np.uint8).transpose(0, 2, 3, 1)
+    return pixels.repeat(3 // shape[0], axis=3)
+
+
+def _resized(tiles: NDArray, side: int) -> NDArray:
+    """(n, h, w, ...) with its pixels repeated, or skipped, to be at most `side` across."""
+    longest = max(tiles.shape[1:3])
+    if longest > side:
+        stride = math.ceil(longest / side)
+        return tiles[:, ::stride, ::stride]
+    return tiles.repeat(side // longest, axis=1).repeat(side // longest, axis=2)
+
+
+def _mosaic(tiles: NDArray, columns: int, headroom: int = 0) -> NDArray:
+    """Tiles (n, h, w, 3) in rows, framed in grey, with `headroom` white pixels above each for a caption."""
+    if len(tiles) == 1 and not headroom:
+        return tiles[0]
+    framed = np.pad(tiles, ((0, 0), (1, 1), (1, 1), (0, 0)), constant_values=190)
+    cells = np.pad(
+        framed, ((0, -len(tiles) % columns), (headroom, GAP), (0, GAP), (0, 0)), constant_values=255
+    )
+    _, height, width, _ = cells.shape
+    return cells.reshape(-1, columns, height, width, 3).swapaxes(1, 2).reshape(-1, columns * width, 3)

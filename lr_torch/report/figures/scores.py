@@ -3,18 +3,29 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from lr_torch.metrics.ranking import Curve
-from lr_torch.report.figures.canvas import GREY, panel, png, sheet
-from lr_torch.report.figures.palette import MOST_IN_LEGEND, RED, amount, class_colours, short
+from lr_torch.report.figures.canvas import (
+    GREY,
+    MOST_IN_LEGEND,
+    RED,
+    amount,
+    class_colours,
+    panel,
+    sheet,
+    short,
+    styled,
+)
 
 _MOST_WITH_COUNTS = 12
 _MOST_TICKS = 25
 _UNIT_SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02), "xticks": (0, 0.5, 1), "yticks": (0, 0.5, 1)}
 
 
-def confusion_matrix(matrix: NDArray, names: Sequence[str]) -> bytes:
+@styled
+def confusion_matrix(matrix: NDArray, names: Sequence[str]) -> Figure:
     """Each row is shaded by its own shares, so that a rare class shows as clearly as a common one."""
     count = len(names)
     shown = range(0, count, -(-count // _MOST_TICKS))
@@ -37,10 +48,11 @@ def confusion_matrix(matrix: NDArray, names: Sequence[str]) -> bytes:
             if rows or count <= 4:
                 colour = "white" if shade[true, predicted] > 0.6 else "black"
                 axes.text(predicted, true, amount(rows), ha="center", va="center", color=colour, size=size)
-    return png(figure)
+    return figure
 
 
-def roc(curves: Mapping[str, Curve]) -> bytes:
+@styled
+def roc(curves: Mapping[str, Curve]) -> Figure:
     """One curve for each named class against the rest. Of many, the worst are named."""
     figure = sheet(5, 4.9)
     axes = panel(figure, 0.75, 0.55, 4, 4, xlabel="false positive rate", ylabel="true positive rate")
@@ -56,10 +68,11 @@ def roc(curves: Mapping[str, Curve]) -> bytes:
         label = f" {short(name, 18)}: AUC {curves[name].auc:.4f}"  # a leading _ would hide it
         axes.plot(*curves[name].roc(), color=colour, label=label)
     axes.legend(loc="lower right", fontsize=9)
-    return png(figure)
+    return figure
 
 
-def calibration(bins: NDArray, subject: str | None) -> bytes:
+@styled
+def calibration(bins: NDArray, subject: str | None) -> Figure:
     """`bins` holds weight, stated probability and outcome. `subject` is class 1 of two, or None for many."""
     weight, stated, came_true = bins
     figure = sheet(5, 4.9)
@@ -72,4 +85,4 @@ def calibration(bins: NDArray, subject: str | None) -> bytes:
     axes.vlines(stated, stated, came_true, color=RED, linewidth=0.6, alpha=0.4)
     axes.scatter(stated, came_true, 8 + 220 * weight / weight.max(), color=RED, clip_on=False)
     axes.legend(loc=(0.45, 0.08))
-    return png(figure)
+    return figure

@@ -12,6 +12,7 @@ from lr_torch import InputError, LogisticRegression, fit
 from lr_torch.data.labels import Classes
 from lr_torch.data.mnist import PACKAGED_DIGITS
 from lr_torch.data.pictures.preparation import PicturePreparation, scale_pixels
+from lr_torch.data.sources import describe, restore
 
 COLOUR = PicturePreparation((3, 8, 8))
 GREY = PicturePreparation((1, 8, 8))
@@ -77,6 +78,52 @@ def test_every_mode_and_format_gives_the_same_shade(mode, suffix, tmp_path):
 def test_deep_greys_are_scaled_and_not_clipped(value, suffix, tmp_path):
     path = saved(Image.fromarray(np.full((9, 9), value)), tmp_path / f"a.{suffix}")
     torch.testing.assert_close(GREY.read(path).x, torch.full((1, 64), 0.4))
+
+
+@pytest.mark.parametrize(
+    ("value", "suffix", "options", "shade"),
+    [
+        (np.uint16(1), "pgm", {}, 0),
+        (np.uint16(200), "pgm", {}, 1),
+        (np.uint16(300), "pgm", {}, 1),
+        (np.float32(1), "tif", {}, 255),
+        (np.float32(1.01), "tif", {}, 255),
+        (np.int32(2**29), "tif", {}, 64),
+        (np.uint16(0), "png", {"transparency": 0}, 255),
+        (np.uint16(1), "png", {"transparency": 0}, 0),
+        (np.uint16(0), "tif", {"tiffinfo": {262: 0}}, 255),  # WhiteIsZero
+    ],
+)
+def test_the_format_sets_the_scale_and_not_the_pictures_maximum(value, suffix, options, shade, tmp_path):
+    path = saved(Image.fromarray(np.full((8, 8), value)), tmp_path / f"a.{suffix}", **options)
+    with Image.open(path) as opened:
+        assert (255 * GREY.read([path, opened]).x).round().unique().tolist() == [shade]
+
+
+def test_floats_beyond_white_are_counted_but_a_model_of_format_1_scales_them_as_it_did(tmp_path):
+    path = saved(Image.fromarray(np.full((8, 8), np.float32(102))), tmp_path / "a.tif")
+    assert "clipped" in GREY.read(path).notes[0]
+    settings = {"shape": [1, 8, 8], "light_on_dark": False, "subject_side": 20}
+    old = restore({"kind": "pictures", "settings": settings}, 1)
+    for preparation in (old, restore(describe(old), 2)):
+        torch.testing.assert_close(preparation.read(path).x, torch.full((1, 64), 0.4))
+
+
+@pytest.mark.parametrize("preparation", [COLOUR, GREY])
+def test_a_lab_picture_is_read(preparation, tmp_path):
+    path = saved(Image.new("RGB", (8, 8), (102, 102, 102)).convert("LAB"), tmp_path / "a.tif")
+    assert preparation.read(path).x.unique().tolist() == pytest.approx([0.4], abs=0.01)
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4])
+def test_torchvisions_layout_is_one_picture_in_a_list_or_a_batch_and_ambiguous_alone(channels, tmp_path):
+    path = saved(Image.fromarray(noise(8, 9, channels)), tmp_path / "a.png")
+    decoded = v2.PILToTensor()(Image.fromarray(noise(8, 9, channels)))
+    for source in ([decoded], decoded[None], [decoded.numpy()]):
+        assert torch.equal(COLOUR.read(source).x, COLOUR.read(path).x)
+    assert len(COLOUR.read(list(decoded)).x) == channels
+    with pytest.raises(InputError, match=f"one picture of {channels} channels, or {channels} grey"):
+        COLOUR.read(decoded)
 
 
 def test_what_lies_under_transparency_does_not_count(tmp_path):

@@ -1,12 +1,11 @@
-import io
-import pickle
-import subprocess
-import sys
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from fontTools.fontBuilder import FontBuilder
+from fontTools.pens.ttGlyphPen import TTGlyphPen
 from PIL import Image
 from scipy.special import softmax
 from scipy.stats import norm
@@ -20,18 +19,19 @@ from lr_torch.data.options import DataOptions
 from lr_torch.data.pictures.preparation import PicturePreparation
 from lr_torch.data.table import load as load_table
 from lr_torch.metrics.scores import assess
-from lr_torch.report.figures import canvas, pictures
-from lr_torch.report.figures.choice import run_drawings, step_pictures, traced_weights
-from lr_torch.report.figures.drawing import Step, render
-from lr_torch.report.figures.palette import MOST_BARS, amount, short
-from lr_torch.report.figures.plane import Points, regions
-from lr_torch.report.figures.raster import filter_image
+from lr_torch.predictor.predictor import Predictor
+from lr_torch.report.figures import canvas
+from lr_torch.report.figures.canvas import MOST_BARS, amount, rendered, short, write_figures
+from lr_torch.report.figures.choice import row_figure, run_figures, step_pictures
+from lr_torch.report.figures.geometry import Points, cost_grid, regions
+from lr_torch.report.figures.learning import Step, traced_weights
+from lr_torch.report.figures.pictures import filter_image
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.terms import Term
 
 CONFIGS = Path(__file__).parents[3] / "configs"
 SCORES = {"calibration.png", "confusion_matrix.png", "roc.png", "learning_curves.png"}
-AWKWARD = ("$\\broken{$", "_\u732b\n" + "long " * 40)  # mathtext, a hidden legend entry, a missing glyph
+AWKWARD = ("$\\broken{$", "_\u00e9\n" + "long " * 40)  # mathtext, and a hidden legend entry
 
 
 def dataset_of(rows, features, classes, preparation=None):
@@ -46,7 +46,7 @@ def dataset_of(rows, features, classes, preparation=None):
 
 
 def fitted(dataset, **options):
-    """The model, its result and its drawings by file name."""
+    """The model, its result and its figures by file name."""
     x, y = dataset.train.x, dataset.train.y
     model, steps = LogisticRegression(x.shape[1], len(dataset.classes)), []
 
@@ -57,11 +57,13 @@ def fitted(dataset, **options):
 
     result = fit(model, x, y, callback=trace, init="zeros", **options)
     assessment = assess(model, Rows.of(x, y, num_classes=len(dataset.classes), device="cpu"))
-    return model, result, {one.file: one for one in run_drawings(dataset, model, steps, result, assessment)}
+    predictor = Predictor(dataset.preparation, model, dataset.classes)
+    return model, result, dict(run_figures(dataset, predictor, steps, result, assessment, "epoch"))
 
 
-def picture_of(drawing):
-    return Image.open(io.BytesIO(render(drawing)))
+def bars_of(figure):
+    axes = figure.axes[0]
+    return [label.get_text() for label in axes.get_yticklabels()], [bar.get_width() for bar in axes.patches]
 
 
 def test_the_filter_is_red_for_positive_blue_for_negative_and_white_for_zero():
@@ -96,54 +98,58 @@ def test_the_filter_stays_small(outputs, shape):
     ],
     ids=["colour", "100 classes", "5000 features", "plane", "line"],
 )
-def test_every_figure_draws_at_a_legible_size_whatever_the_labels(dataset, options, files):
-    _, _, drawings = fitted(dataset, **options)
-    assert drawings.keys() == SCORES | files
-    for name in drawings if len(dataset.classes) == 100 or options.get("l2") == "cv" else files:
-        picture = picture_of(drawings[name])
-        assert 150 < min(picture.size) <= max(picture.size) < 1400
-        assert np.asarray(picture.convert("L")).std() > 5
+def test_every_figure_draws_at_a_legible_size_whatever_the_labels(dataset, options, files, tmp_path):
+    _, _, figures = fitted(dataset, **options)
+    assert figures.keys() == SCORES | files
+    for name in figures if len(dataset.classes) == 100 or options.get("l2") == "cv" else files:
+        write_figures([(name, figures[name])], tmp_path, "test")
+        with Image.open(tmp_path / name) as picture:
+            assert 150 < min(picture.size) <= max(picture.size) < 1400
+            assert np.asarray(picture.convert("L")).std() > 5
 
 
 def test_the_worst_mistakes_come_first():
     dataset = dataset_of(200, 4, 2, PicturePreparation((1, 2, 2)))
-    model, _, drawings = fitted(dataset)
-    x, y, shown = dataset.train.x, dataset.train.y, drawings["worst_mistakes.png"].data
-    doubt = (model(x) - y).abs().detach()
-    np.testing.assert_allclose(shown["x"], x[doubt.argsort(descending=True)[:12]])
-    np.testing.assert_allclose(shown["sureness"][0], doubt.max(), rtol=1e-5)
-    assert f"{(doubt > 0.5).sum()} wrong of 200" in shown["title"]
+    model, _, figures = fitted(dataset)
+    doubt = (model(dataset.train.x) - dataset.train.y).abs().detach()
+    title, *captions = (text.get_text() for text in figures["worst_mistakes.png"].texts)
+    assert f"{(doubt > 0.5).sum()} wrong of 200" in title
+    sureness = [float(caption.rpartition(" ")[2]) for caption in captions]
+    assert sureness == pytest.approx(doubt.sort(descending=True).values[:12].tolist(), abs=6e-4)
+    mosaic, worst = figures["worst_mistakes.png"].images[0].get_array(), dataset.train.x[doubt.argmax()]
+    assert mosaic[60:180:70, 5:140:70, 0].flatten().tolist() == (255 * worst).round().tolist()
     assert step_pictures(dataset)["filter"](model).shape == (280, 280, 3)
 
 
 def test_only_the_largest_coefficients_are_drawn():
-    model, _, drawings = fitted(dataset_of(30, 100, 2))
-    weight, shown = model.linear.weight.detach()[0], drawings["coefficients.png"].data
+    model, _, figures = fitted(dataset_of(30, 100, 2))
+    weight, (labels, values) = model.linear.weight.detach()[0], bars_of(figures["coefficients.png"])
     order = weight.abs().argsort(descending=True)[:MOST_BARS]
-    assert shown["labels"] == [f"x{j + 1}" for j in order.tolist()]
-    np.testing.assert_allclose(shown["values"], weight[order])
+    assert labels == [f"x{j + 1}" for j in order.tolist()]
+    np.testing.assert_allclose(values, weight[order])
 
 
 def test_a_level_is_drawn_against_its_reference(tmp_path):
     """The odds are 1 to 3 at level a and 3 to 1 at level b."""
     (path := tmp_path / "t.csv").write_text("g,y\n" + "a,0\n" * 3 + "a,1\nb,0\n" + "b,1\n" * 3)
-    _, _, drawings = fitted(load_table(DataOptions(path=str(path), target="y"), 0, True), l2=1e-7)
-    assert drawings.keys() == SCORES | {"coefficients.png"}
-    assert drawings["coefficients.png"].data["labels"] == ["g=b"]
-    assert drawings["coefficients.png"].data["values"] == pytest.approx([np.log(9)], abs=1e-3)
+    _, _, figures = fitted(load_table(DataOptions(path=str(path), target="y"), 0, True), l2=1e-7)
+    assert figures.keys() == SCORES | {"coefficients.png"}
+    assert bars_of(figures["coefficients.png"]) == (["g=b"], pytest.approx([np.log(9)], abs=1e-3))
 
 
 @pytest.mark.parametrize("rows", [50, 5000])
 @pytest.mark.parametrize("options", [{"l2": 0.01, "l1": 0.01}, {"class_weight": [1.0, 3.0]}])
 def test_the_cost_surface_is_the_objective_that_was_minimised(rows, options):
     dataset = dataset_of(rows, 1, 2)
-    _, result, drawings = fitted(dataset, **options)
-    shown, x, y = drawings["cost_surface.png"].data, dataset.train.x[:, 0].numpy(), dataset.train.y.numpy()
-    w, b, weight = shown["w"][3], shown["b"][40], np.array(options.get("class_weight", [1, 1]))[y]
+    _, result, figures = fitted(dataset, **options)
+    path = np.array(figures["cost_surface.png"].axes[0].lines[0].get_data_3d())
+    assert path[:, 0] == pytest.approx([0, 0, np.log(2)])
+    assert path[2, -1] == pytest.approx(result.objective, rel=1e-4)
+    ws, bs, cost, _ = cost_grid(dataset.train, path[:2].T, result)
+    x, y = dataset.train.x[:, 0].numpy(), dataset.train.y.numpy()
+    w, b, weight = ws[3], bs[40], np.array(options.get("class_weight", [1, 1]))[y]
     loss = log_loss(y, 1 / (1 + np.exp(-w * x - b)), sample_weight=weight)
-    assert shown["cost"][40, 3] == pytest.approx(loss + result.l2 / 2 * w**2 + result.l1 * abs(w), rel=1e-4)
-    assert shown["path"][:, 0] == pytest.approx([0, 0, np.log(2)])
-    assert shown["path"][2, -1] == pytest.approx(result.objective, rel=1e-4)
+    assert cost[40, 3] == pytest.approx(loss + result.l2 / 2 * w**2 + result.l1 * abs(w), rel=1e-4)
 
 
 def test_the_plane_has_x1_across_and_x2_up():
@@ -152,13 +158,11 @@ def test_the_plane_has_x1_across_and_x2_up():
     assert regions(points, [[0, 1, 0]])[::399, ::399].tolist() == [[1, 1], [0, 0]]
 
 
-def test_a_picture_of_many_classes_ends_at_its_softmax(monkeypatch):
-    monkeypatch.setattr(pictures, "png", lambda figure: figure)
-    logits = np.array([2.5, 1.0, -1.0])
-    with canvas.style():
-        figure = pictures.explanation(
-            np.ones(4), np.full(4, 0.5), 0.5, np.logaddexp(1, -1), (1, 2, 2), "a", ""
-        )
+def test_a_picture_of_many_classes_ends_at_its_softmax():
+    logits, model = np.array([2.5, 1.0, -1.0]), LogisticRegression(4, 3)
+    model.load_state_dict({"linear.weight": torch.full((3, 4), 0.5), "linear.bias": torch.tensor(logits) - 2})
+    predictor = Predictor(PicturePreparation((1, 2, 2)), model, Classes(("a", "b", "c")))
+    figure = row_figure(predictor, Examples(torch.ones(1, 4)), 0)
     assert figure.axes[-1].lines[-1].get_xydata()[0] == pytest.approx([2.5, softmax(logits)[0]])
 
 
@@ -168,42 +172,69 @@ def test_long_names_stay_apart():
     assert len(first) == 20
 
 
-def test_drawing_needs_no_torch():
-    _, _, drawings = fitted(dataset_of(30, 2, 2), solver="sgd", epochs=1)
-    script = (
-        "import pickle, sys; from lr_torch.report.figures.drawing import render;"
-        "[render(one) for one in pickle.load(sys.stdin.buffer)];"
-        "print(sorted({'torch', 'matplotlib', 'matplotlib.pyplot'} & sys.modules.keys()))"
-    )
-    sent = pickle.dumps([drawings["roc.png"], drawings["boundary.png"]])
-    done = subprocess.run([sys.executable, "-c", script], input=sent, capture_output=True, check=True)
-    assert done.stdout.strip() == b"['matplotlib']"
+@pytest.fixture
+def only_font(tmp_path, monkeypatch):
+    """The system's one font has the letter for dog, as a filled square, and no other."""
+    pen = TTGlyphPen(None)
+    pen.moveTo((0, 0))
+    for corner in [(0, 900), (900, 900), (900, 0)]:
+        pen.lineTo(corner)
+    pen.closePath()
+    font = FontBuilder(1000, isTTF=True)
+    font.setupGlyphOrder([".notdef", "dog"])
+    font.setupCharacterMap({0x72AC: "dog"})
+    font.setupGlyf({".notdef": TTGlyphPen(None).glyph(), "dog": pen.glyph()})
+    font.setupHorizontalMetrics({".notdef": (1000, 0), "dog": (1000, 0)})
+    font.setupHorizontalHeader(ascent=900, descent=-100)
+    font.setupNameTable({"familyName": "Only Dog", "styleName": "Regular"})
+    font.setupOS2()
+    font.setupPost()
+    font.save(tmp_path / "dog.ttf")
+    (tmp_path / "broken.ttf").write_text("not a font")
+    monkeypatch.setattr(canvas.font_manager, "findSystemFonts", lambda: map(str, tmp_path.glob("*.ttf")))
+    for name in ("_font_with", "_installed_letters"):  # with empty caches
+        monkeypatch.setattr(canvas, name, cache(getattr(canvas, name).__wrapped__))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_letter_is_drawn_in_an_installed_font_that_has_it(only_font):
+    figure = canvas.sheet(3, 2)
+    canvas.panel(figure, 2, 0.1, 0.5, 1.8).set_yticks([0.5], [short("\u72ac")], size=72)
+    assert (np.asarray(rendered(figure).convert("L")) == 0).sum() > 85 * 85  # of the square's 90 pixels
+
+
+def test_a_letter_that_no_font_has_is_shown_by_its_code_with_a_note(only_font):
+    with pytest.warns(UserWarning, match="No installed font"):
+        assert short("\u72ac or \u732b") == "\u72ac or <732B>"
 
 
 def example(name, folder, monkeypatch):
-    drawings = []
-    monkeypatch.setattr("lr_torch.run.results.write_figures", lambda chosen, _: drawings.extend(chosen))
+    figures = {}
+    monkeypatch.setattr("lr_torch.run.results.write_figures", lambda chosen, *_: figures.update(chosen))
     assert (
         train.main(["--config", str(CONFIGS / name), "--run_dir", str(folder / "run"), "--device", "cpu"])
         == 0
     )
-    return {one.file: one for one in drawings}
+    return figures
 
 
 def test_the_points_example_moves_its_boundary_and_levels_off_at_the_bayes_error(tmp_path, monkeypatch):
-    drawings = example("points.yaml", tmp_path, monkeypatch)
-    errors = [step.error["train"] for step in drawings["learning_curves.png"].data["steps"]]
+    figures = example("points.yaml", tmp_path, monkeypatch)
+    errors = np.array(figures["learning_curves.png"].axes[1].lines[0].get_ydata()) / 100
     assert errors[0] > 0.3
     assert errors[-10:] == pytest.approx([norm.cdf(-2.5 / 2)] * 10, abs=0.025)
-    assert picture_of(drawings["boundary.gif"]).n_frames == 41
+    write_figures([("boundary.gif", figures["boundary.gif"])], tmp_path, "test")
+    with Image.open(tmp_path / "boundary.gif") as film:
+        assert film.n_frames == 41
 
 
 def test_the_one_feature_example_walks_down_to_the_bottom(tmp_path, monkeypatch):
-    drawings = example("one_feature.yaml", tmp_path, monkeypatch)
-    surface = drawings["cost_surface.png"].data
-    assert (np.diff(surface["path"][2]) <= 1e-12).all()
-    assert surface["path"][2, -1] == pytest.approx(surface["cost"].min(), abs=1e-3)
-    assert all(picture_of(drawings[name]).format == "PNG" for name in ("s_curve.png", "cost_surface.png"))
+    figures = example("one_feature.yaml", tmp_path, monkeypatch)
+    surface = figures["cost_surface.png"].axes[0]
+    cost = surface.lines[0].get_data_3d()[2]
+    assert (np.diff(cost) <= 1e-12).all()
+    assert cost[-1] == pytest.approx(surface.zz_dataLim.x0, abs=1e-3)  # the lowest point of all that is drawn
+    assert all(rendered(figures[name]).width > 500 for name in ("s_curve.png", "cost_surface.png"))
 
 
 def test_a_year_gets_no_thousands_separator():
