@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from lr_torch.data.arrays import ArraysPreparation, distinct_labels, labelled, split
+from lr_torch.data.compressed import open_unpacked
 from lr_torch.data.dataset import Dataset, Examples, NumberedTerms, Unnamed
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
@@ -74,7 +75,7 @@ def load(options: DataOptions, seed: int) -> Dataset:
 def _parse(path: Path) -> tuple[csr_array, NDArray]:
     """The rows, with a column for each index from 0, and their labels."""
     pieces, lines_before = [], 0
-    with path.open("rb") as file:
+    with open_unpacked(path) as file:
         while text := file.read(_BYTES_AT_ONCE) + file.readline():
             if b"#" in text or b"qid" in text or not lines_before:
                 text = _NOT_DATA.sub(b"", text)

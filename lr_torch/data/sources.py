@@ -5,12 +5,14 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from lr_torch.data.dataset import Dataset, Preparation
 from lr_torch.data.options import DataOptions, Source
 from lr_torch.errors import InputError, suggestion
 lazy from lr_torch.data import arrays, libsvm, mnist, points, table
-lazy from lr_torch.data.dataset import Dataset, Preparation
+lazy from lr_torch.data.compressed import open_unpacked
 lazy from lr_torch.data.pictures import folders
 lazy from lr_torch.data.pictures.preparation import PicturePreparation
+lazy from lr_torch.data.table.read.frames import is_parquet
 lazy from lr_torch.rows.processes import Group
 
 MNIST_FAMILY = ("mnist", "fashion_mnist")
@@ -53,12 +55,14 @@ def _source_of(options: DataOptions) -> Source:
         return options.source
     path = Path(options.path)
     if path.is_dir():
-        return "arrays" if any((path / name).exists() for name in ("x.npy", "y.npy")) else "images"
+        if any((path / name).exists() for name in ("x.npy", "y.npy")):
+            return "arrays"
+        return "table" if is_parquet(path) else "images"
     if path.suffix == ".npy":
         raise InputError(f"data.path must be the folder that holds x.npy and y.npy, not the file {path}.")
     if options.target is not None:
         return "table"
-    with path.open("rb") as file:
+    with open_unpacked(path, 1 << 16) as file:
         # The last line may be cut anywhere, and a row of zeros has no index:value pair.
         lines = file.read(1 << 16).removeprefix(b"\xef\xbb\xbf").rsplit(b" ", 1)[0].splitlines()
     return "libsvm" if any(map(_LIBSVM_LINE.match, lines[:100])) else "table"

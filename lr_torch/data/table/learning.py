@@ -35,7 +35,7 @@ class Parsed:
 
 def parse(table: Table, name: str, train: np.ndarray, roles: Roles, date_order: str | None) -> Parsed:
     cells = table[name]
-    if name in roles.categorical:
+    if name in roles.categorical or (cells.is_categorical and name not in roles.numeric):
         guess = Guess("category")
     elif name in roles.numeric:
         guess = Guess("number", common_unit(cells))

@@ -85,6 +85,7 @@ def _read(options: DataOptions) -> tuple[Table, Roles]:
         raise InputError("data.path must name the table.")
     named = [options.target, options.weight, *(options.features or ()), *(options.drop or ())]
     table = read_table(options.path, options, [spelling(name) for name in named if name is not None])
+    table = table.without_empty_rows()
     return table, Roles.of(table, options)
 
 

@@ -120,10 +120,10 @@ class TablePreparation:
         options = replace(
             options,
             missing=[*self.missing, *(options.missing or ())],
-            encoding=options.encoding or self.encoding,
             ids=list(self.ids),
         )
-        table = read_table(source, options, self.header, self.habits)
+        table = read_table(source, options, self.header, replace(self.habits, encoding=self.encoding))
+        table = table.without_empty_rows() if labelled else table
         needed = [column.name for column in self.columns] + ([self.target] if labelled else [])
         if not table.has_header or not (self.had_header or match_names(needed, table.names)):
             table = self._named_by_position(table, labelled)

@@ -1,8 +1,8 @@
 """The first step: from a file or a data frame to a `Table` of named cells. Read `cells.py` first.
 
-file -> Grid       text_file, workbook: every cell, with no meaning yet
+file -> Grid       text_file (with quoting), workbook: every cell, with no meaning yet
 Grid -> Table      header: which rows and columns are the table
-frame -> Table     frames: data frames and Parquet, which come with names
+frame -> Table     frames: data frames, Parquet and ARFF, which come with names
 """
 
 from collections.abc import Sequence
@@ -11,14 +11,22 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from lr_torch.data.compressed import open_unpacked
 from lr_torch.data.labels import listed, spelling
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.read.cells import Cells, Habits, Table
-from lr_torch.data.table.read.frames import PARQUET_SUFFIXES, read_frame, read_parquet
+from lr_torch.data.table.read.frames import (
+    ARFF_SIGNATURE,
+    PARQUET_SIGNATURE,
+    is_parquet,
+    read_arff,
+    read_frame,
+    read_parquet,
+)
 from lr_torch.data.table.read.header import to_table
 from lr_torch.data.table.read.names import loose, match_names
-from lr_torch.data.table.read.text_file import read_text_file
-from lr_torch.data.table.read.workbook import WORKBOOK_SUFFIXES, read_workbook
+from lr_torch.data.table.read.text_file import as_utf8, read_text
+from lr_torch.data.table.read.workbook import WORKBOOK_SIGNATURES, read_workbook
 from lr_torch.errors import InputError
 lazy from lr_torch.data.table.numbers import shown_decimal_marks
 
@@ -32,28 +40,37 @@ def read_table(
     source: Any, options: DataOptions, wanted: Sequence[str] = (), usual: Habits | None = None
 ) -> Table:
     """Read a table whose header should hold the `wanted` names. `usual` are the training file's habits."""
-    usual = usual or Habits()
     if isinstance(source, str | PathLike):
         table = _read_file(Path(source), options, wanted, usual)
     else:
-        table = read_frame(source)
+        table = read_frame(source, wanted)
     if not len(table.rows):
         raise InputError(f"{table.source} has no rows of data.")
-    habits = replace(table.habits, decimal=_decimal_mark(table, options, usual))
+    habits = replace(table.habits, decimal=_decimal_mark(table, options, usual or Habits()))
     return replace(table, habits=habits, missing=tuple(map(spelling, options.missing or ())))
 
 
-def _read_file(path: Path, options: DataOptions, wanted: Sequence[str], usual: Habits) -> Table:
-    if not path.exists() or path.is_dir():
-        raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
-    if path.suffix.lower() in PARQUET_SUFFIXES:
-        return read_parquet(path)
-    if path.suffix.lower() not in WORKBOOK_SUFFIXES:
-        return to_table(read_text_file(path, options, wanted, usual), path.name, wanted, options.header_row)
-    tables = [
-        to_table(grid, path.name, wanted, options.header_row) for grid in read_workbook(path, options.sheet)
-    ]
-    return tables[0] if len(tables) == 1 else _choose_sheet(tables, wanted)
+def _read_file(path: Path, options: DataOptions, wanted: Sequence[str], usual: Habits | None) -> Table:
+    """Its first bytes tell a file's form: many an .xls file is text."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if is_parquet(path):
+        return read_parquet(path, path.name)
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, not a table.")
+    with open_unpacked(path) as file:
+        data = file.read()
+    if data.startswith(PARQUET_SIGNATURE):
+        return read_parquet(data, path.name)
+    if data.startswith(WORKBOOK_SIGNATURES):
+        grids = read_workbook(data, path.name, options.sheet)
+        tables = [to_table(grid, path.name, wanted, options.header_row, usual) for grid in grids]
+        return tables[0] if len(tables) == 1 else _choose_sheet(tables, wanted)
+    data, source = as_utf8(data, path.name, options.encoding, usual or Habits())
+    if ARFF_SIGNATURE.match(data):
+        return read_arff(data.decode(), source)
+    grid = read_text(data, source, options, wanted, usual or Habits())
+    return to_table(grid, source, wanted, options.header_row, usual)
 
 
 def _choose_sheet(tables: list[Table], wanted: Sequence[str]) -> Table:

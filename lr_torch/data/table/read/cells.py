@@ -1,16 +1,23 @@
 """Cells on their way from a file to named columns."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
+from lr_torch.data.table.read.quoting import Csv
 from lr_torch.errors import InputError
 
 MAX_COLUMNS = 16_384  # as in Excel
+MAX_CELLS = 25_000_000  # in the forms where a small file can span many empty cells
+
+_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,9 @@ class Habits:
     separator: str | None = None
     decimal: str | None = None  # "." or ","; None where nothing shows which
     sheet: str | None = None
+    encoding: str | None = None  # as the user named it
+    letters: str = ""  # those beyond ASCII that this encoding gave, by which it is known again
+    subheadings: str = ""  # the cells of the rows of units or questions under the header, one on each line
 
 
 @dataclass(frozen=True)
@@ -27,8 +37,8 @@ class Grid:
     """Every cell of a text file or a sheet, as text or null. Row i is the user's row i + 1."""
 
     cells: pl.DataFrame
-    habits: Habits
-    count_cells: Callable[[np.ndarray], list[int]] | None = None  # in a text file's rows, as written
+    habits: Habits = Habits()
+    text: Csv | None = None  # of a text file
     rest: pl.DataFrame | None = None  # a long file's further rows, in which a column may be numbers
 
 
@@ -62,7 +72,7 @@ class Cells:
 
 @dataclass(frozen=True)
 class Table:
-    """Named columns of equal length, with no blank row."""
+    """Named columns of equal length."""
 
     source: str  # names the table in messages
     names: tuple[str, ...]  # as in the header, which may repeat one; `unnamed(position)` where it has none
@@ -72,6 +82,7 @@ class Table:
     habits: Habits = Habits(decimal=".")
     missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    categorical: frozenset[int] = frozenset()  # positions of the columns that the frame or file calls so
 
     @cached_property
     def _positions(self) -> dict[str, list[int]]:
@@ -84,8 +95,8 @@ class Table:
         position, *others = self._positions[name]
         if others:
             raise InputError(f"{self.source} has more than one column named {name!r}. Rename all but one.")
-        values = self.columns[position]
-        return Cells(name, values, self.rows, self.source, self.habits.decimal, self.missing)
+        values, is_categorical = self.columns[position], position in self.categorical
+        return Cells(name, values, self.rows, self.source, self.habits.decimal, self.missing, is_categorical)
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
@@ -98,6 +109,27 @@ class Table:
             self, columns=tuple(column.filter(kept) for column in self.columns), rows=self.rows[mask]
         )
 
+    def without_empty_rows(self) -> Self:
+        """Such a row gets a prediction, so that they line up with the file, but it is no example."""
+        empty = blank_rows(self.columns)
+        if empty.all():
+            raise InputError(f"{self.source} has no rows of data.")
+        if not empty.any():
+            return self
+        return self.keep(~empty).noting(
+            f"Left out {counted(empty.sum(), 'empty row')}: {numbered(self.rows[empty])}."
+        )
+
+
+def cell_text(value: Any) -> str:
+    """A value of a sheet or a frame, as a clean CSV file would hold it. A number loses no digit."""
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    if not isinstance(value, float | Decimal):
+        return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+    text = str(value).removesuffix(".0")
+    return f"{text}0" if _THREE_DECIMALS.fullmatch(text) else text  # 1.2340 cannot be taken for 1234
+
 
 def unnamed(position: int) -> str:
     return f"column_{position}"
@@ -108,6 +140,17 @@ def is_blank(values: pl.Series) -> np.ndarray:
     if values.dtype == pl.String:
         return (values.str.strip_chars() == "").fill_null(True).to_numpy()
     return values.is_null().to_numpy()
+
+
+def blank_rows(columns: Iterable[pl.Series]) -> np.ndarray:
+    """(n,) whether a row has no filled cell. Only rows that are blank so far are looked at again."""
+    first, *others = sorted(columns, key=lambda column: (column.null_count(), column.dtype == pl.String))
+    blank = is_blank(first).copy()
+    for column in others:
+        if not blank.any():
+            break
+        blank[blank] = is_blank(column.filter(pl.Series(blank)))
+    return blank
 
 
 def share(mask: pl.Series) -> float:
@@ -123,3 +166,8 @@ def spread(index: np.ndarray, most: int) -> np.ndarray:
 
 def counted(count: int | np.integer, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def numbered(rows: np.ndarray, most: int = 5) -> str:
+    """`row 3`, or `rows 3, 7`."""
+    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:most]))}{' and more' * (len(rows) > most)}"

@@ -3,79 +3,142 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
 
 from lr_torch.data.labels import label_key
-from lr_torch.data.table.read.cells import Grid, Table, counted, is_blank, unnamed
+from lr_torch.data.table.read.cells import (
+    Grid,
+    Habits,
+    Table,
+    blank_rows,
+    counted,
+    is_blank,
+    numbered,
+    unnamed,
+)
 from lr_torch.data.table.read.names import loose
+from lr_torch.data.table.read.quoting import Csv, Row
 from lr_torch.data.table.read.text_file import joined
 from lr_torch.errors import InputError
 lazy from lr_torch.data.table.numbers import MISSING_WORDS
 
 HEAD_ROWS = 100  # the header is in the first half of these, and the second half shows what data looks like
 VOTING_COLUMNS = 200
+MOST_SUBHEADINGS = 3
 
 _VALUE = re.compile(r"\W{0,3}\d[\d\W]*(e[+-]?\d+|t[\d\W]+z?)?|[+-]?inf", re.IGNORECASE)  # a number or a date
 
-Row = list[str]
 
-
-def to_table(grid: Grid, source: str, wanted: Sequence[str], header_row: int | None) -> Table:
+def to_table(
+    grid: Grid, source: str, wanted: Sequence[str], header_row: int | None, usual: Habits | None
+) -> Table:
     """The table in a grid. `wanted` are names that the header is expected to hold."""
-    skipped, top, has_header = _locate(grid.cells, source, wanted, header_row)
+    filled = np.flatnonzero(~blank_rows(grid.cells))
+    top, has_header = _locate(grid, filled, source, wanted, header_row)
     header = grid.cells.row(top) if has_header else [None] * grid.cells.width
     names = [" ".join((cell or "").split()) for cell in header]
+    notes = list(grid.text.notes if grid.text else ())
+    if skipped := np.count_nonzero(filled < top):
+        notes.append(f"Skipped {counted(skipped, 'row')} above the table. data.header_row overrules.")
 
-    body = grid.cells.slice(top + has_header)
-    if grid.rest is not None:
-        body = pl.DataFrame(list(map(joined, body, grid.rest, strict=False)))
-    filled = ~_blank_rows(body)
-    rows = top + has_header + np.flatnonzero(filled)
-    columns = (body.head(len(rows)) if filled[: len(rows)].all() else body.filter(filled)).get_columns()
+    start, habits = top + has_header, grid.habits
+    below = filled[filled > top][:HEAD_ROWS]
+    if has_header and (subheadings := _subheadings(_rows(grid, below), names, usual)):
+        start = int(below[len(subheadings) - 1]) + 1
+        habits = replace(habits, subheadings="\n".join(cell for row in subheadings for cell in row if cell))
+        notes.append(f"Skipped {numbered(below[: len(subheadings)] + 1)}: units or a second header.")
+    columns, rows, row_notes = _body(grid, start, names, source)
 
     used = [at for at, column in enumerate(columns) if names[at] or not _is_empty(column)]
     if used and not has_header:  # with no names, an empty column has to keep its place
-        used = list(range(0 if grid.count_cells else used[0], used[-1] + 1))
-    if grid.count_cells and used and len(rows):
-        names = _checked_names(grid, source, names, columns, rows, used[-1], top if has_header else None)
-    table = Table(
-        source,
-        tuple(names[at] or unnamed(position) for position, at in enumerate(used)),
-        tuple(columns[at] for at in used),
-        rows + 1,
-        has_header,
-        grid.habits,
-    )
-    note = f"Skipped {counted(skipped, 'row')} above the table. data.header_row overrules."
-    return table.noting(note) if skipped else table
+        used = list(range(0 if grid.text else used[0], used[-1] + 1))
+    if grid.text and used and len(rows):
+        last = used[-1]
+        _check_lengths(grid.text, source, columns[: last + 1], rows, bool(names[last]))
+        if has_header and not names[last] and grid.text.count_cells([top])[0] <= last:
+            if not (names[last - 1] and _are_row_names(grid.text, columns[0], rows)):
+                raise InputError(
+                    f"{source}: the header in row {top + 1} has fewer cells than row {rows[0] + 1}."
+                )
+            names = ["", *names[:-1]]
+    named = tuple(names[at] or unnamed(position) for position, at in enumerate(used))
+    table = Table(source, named, tuple(columns[at] for at in used), rows + 1, has_header, habits)
+    return table.noting(*notes, *row_notes)
+
+
+def _body(grid: Grid, start: int, names: Row, source: str) -> tuple[list[pl.Series], np.ndarray, list[str]]:
+    """The columns from row `start` on, the positions of their rows, and what the user should hear.
+
+    Empty lines, empty rows at the end, and copies of the header are not rows.
+    """
+    body, notes = grid.cells.slice(start), []
+    if grid.rest is not None:
+        body = pl.DataFrame(list(map(joined, body, grid.rest, strict=False)))
+    blank = blank_rows(body)
+    is_row = np.logical_or.accumulate(~blank[::-1])[::-1].copy()
+    if grid.text and len(gaps := np.flatnonzero(is_row & blank)):
+        is_row[gaps] = grid.text.count_cells(start + gaps) > 0
+        if body.width == 1 and (lines := np.count_nonzero(~is_row[gaps])):
+            notes.append(f'Skipped {counted(lines, "empty line")}. Write "" for a row whose cell is missing.')
+    if len(repeats := _header_repeats(body, names, start, source)):
+        is_row[repeats] = False
+        notes.append(
+            f"Skipped {counted(len(repeats), 'repeat')} of the header: {numbered(start + repeats + 1)}."
+        )
+    rows = start + np.flatnonzero(is_row)
+    body = body.head(len(rows)) if is_row[: len(rows)].all() else body.filter(is_row)
+    return body.get_columns(), rows, notes
 
 
 def _locate(
-    cells: pl.DataFrame, source: str, wanted: Sequence[str], header_row: int | None
-) -> tuple[int, int, bool]:
-    """How many filled rows are above the table, its first row, and whether that is a header."""
-    filled = np.flatnonzero(~_blank_rows(cells))
+    grid: Grid, filled: np.ndarray, source: str, wanted: Sequence[str], header_row: int | None
+) -> tuple[int, bool]:
+    """The table's first row, and whether that is a header. `filled` are the rows that are not blank."""
     if header_row:
         if header_row - 1 not in filled:
             raise InputError(f"data.header_row: row {header_row} of {source} is empty.")
-        return int(np.searchsorted(filled, header_row - 1)), header_row - 1, True
-    if header_row == 0 or not len(filled):
-        return 0, 0, False
-    head = [[(cell or "").strip() for cell in row] for row in cells[filled[:HEAD_ROWS]].rows()]
-    start, has_header = find_header(head, wanted)
-    return start, int(filled[start]), has_header
+        return header_row - 1, True
+    if not len(filled):
+        return 0, False
+    start, has_header = (
+        (0, False) if header_row == 0 else find_header(_rows(grid, filled[:HEAD_ROWS]), wanted)
+    )
+    # At the top of a text file with no header, `,,` is a row like any other.
+    return 0 if grid.text and not (start or has_header) else int(filled[start]), has_header
+
+
+def _rows(grid: Grid, index: np.ndarray) -> list[Row]:
+    return [[" ".join((cell or "").split()) for cell in row] for row in grid.cells[index].rows()]
 
 
 def find_header(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
     """Where the table starts among these rows, and whether that row is a header."""
+    known = {loose(name) for name in wanted if not _VALUE.fullmatch(name)}
+    places = [at for at, row in enumerate(head) if not _is_header_again(at, row, head, known)]
+    start, has_header = _find_header([head[at] for at in places], known)
+    return places[start], has_header
+
+
+def _is_header_again(at: int, row: Row, head: list[Row], known: set[str]) -> bool:
+    """Whether this is a copy of an earlier row of words that stand in no other row, as in joined exports."""
+    cells = [(column, cell) for column, cell in enumerate(row) if cell]
+    if head.index(row) == at or len(cells) < 2 or any(_VALUE.fullmatch(cell) for _, cell in cells):
+        return False
+    others = {tuple(other) for other in head if other != row}
+    is_apart = not any(other[column] == cell for other in others for column, cell in cells)
+    return is_apart and (len(others) > 2 or not known.isdisjoint(map(loose, row)))
+
+
+def _find_header(head: list[Row], known: set[str]) -> tuple[int, bool]:
     body = head[len(head) // 2 :]
     width = sum(any(column) for column in zip(*body, strict=True))
     top = head[: HEAD_ROWS // 2]
     wide = [at for at, row in enumerate(top) if 2 * sum(map(bool, row)) > width] or [0]
 
-    known = {loose(name) for name in wanted if not _VALUE.fullmatch(name)}
     votes = _votes_for_data(top, body)
     first_data = next((at for at in wide if votes[at] > 0), len(top))
     above = [at for at in wide if at < first_data]
@@ -99,11 +162,10 @@ def _votes_for_data(rows: list[Row], body: list[Row]) -> list[int]:
     """For each row, the cells that are like those further down, less the words that stand above numbers."""
     votes = [0] * len(rows)
     for at in range(min(len(body[0]), VOTING_COLUMNS)):
-        below = [row[at] for row in body if row[at].casefold() not in MISSING_WORDS]
-        numbers = 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in below) > len(below)
+        numbers = _are_values([row[at] for row in body if _is_filled(row[at])])
         seen = Counter(label_key(row[at]) for row in (*rows, *(row for row in body if row not in rows)))
         for position, cell in enumerate(row[at] for row in rows):
-            if cell.casefold() in MISSING_WORDS:
+            if not _is_filled(cell):
                 continue
             repeats = seen[label_key(cell)]
             if not numbers:
@@ -133,42 +195,80 @@ def _is_empty(column: pl.Series) -> bool:
     return bool(is_blank(column.head(1)).all() and is_blank(column).all())
 
 
-def _blank_rows(cells: pl.DataFrame) -> np.ndarray:
-    """(n,) whether a row has no filled cell. Only rows that are blank so far are looked at again."""
-    first, *others = sorted(cells.get_columns(), key=pl.Series.null_count)
-    blank = is_blank(first).copy()
-    for column in others:
-        if not blank.any():
-            break
-        blank[blank] = is_blank(column.filter(pl.Series(blank)))
-    return blank
+def _subheadings(rows: list[Row], names: Row, usual: Habits | None) -> list[Row]:
+    """The first of these rows, if they hold units, questions or codes for the columns.
+
+    In a later file they are those of the training file, so that a row with odd cells is never lost.
+    """
+    if usual is not None:
+        known = {"", *usual.subheadings.split("\n")}
+        return list(takewhile(known.issuperset, rows[:MOST_SUBHEADINGS]))
+    below = [row for row in rows[MOST_SUBHEADINGS:] or rows[-1:] if row != names]
+    columns = [[cell for cell in column if _is_filled(cell)] for column in zip(*below, strict=True)]
+
+    def is_subheading(row: Row) -> bool:
+        odd = empty = 0
+        for cell, column in zip(row[:VOTING_COLUMNS], columns, strict=False):
+            if not _is_filled(cell):
+                empty += bool(column)
+            elif _VALUE.fullmatch(cell) or label_key(cell) in map(label_key, column):
+                return False
+            else:
+                is_closed = len(column) >= 5 * len(set(column)) > 0 and min(Counter(column).values()) > 1
+                odd += _are_values(column) or is_closed
+        return odd > 0 and odd + empty > 1
+
+    return list(takewhile(is_subheading, rows[:MOST_SUBHEADINGS]))
 
 
-def _checked_names(
-    grid: Grid,
-    source: str,
-    names: Row,
-    columns: list[pl.Series],
-    rows: np.ndarray,
-    last: int,
-    header: int | None,
-) -> Row:
-    """The names, once each row of a text file is known to have a cell for each of them and no more."""
-    assert grid.count_cells is not None
-    blank = is_blank(columns[last]) if not names[last] else columns[last].is_null().to_numpy()
-    if not names[last] and blank.mean() > 0.5 and min(grid.count_cells(rows[blank])) <= last:
-        row = rows[blank.argmin()] + 1
-        raise InputError(f"{source}, row {row} has more cells than the others. Is a separator inside a cell?")
-    if blank.any():
-        for row, count in zip(rows[blank], grid.count_cells(rows[blank]), strict=True):
-            if count <= last:
-                raise InputError(
-                    f"{source}, row {row + 1} has {counted(count, 'cell')}, and others have {last + 1}. "
-                    "Complete the row, or delete it if it is a note."
-                )
-    if header is not None and not names[last] and grid.count_cells(np.array([header]))[0] <= last:
-        by_r = grid.habits.separator in (" ", "\t") and columns[0].n_unique() == len(rows)
-        if by_r and names[last - 1]:  # R gives its column of row names no name
-            return ["", *names[:-1]]
-        raise InputError(f"{source}: the header in row {header + 1} has fewer cells than row {rows[0] + 1}.")
-    return names
+def _header_repeats(body: pl.DataFrame, names: Row, start: int, source: str) -> np.ndarray:
+    """The positions of the rows that hold the header again."""
+    words = [at for at, name in enumerate(names) if name and not _VALUE.fullmatch(name)]
+    if len(words) < 2 or any(body.dtypes[at] != pl.String for at in words):
+        return np.empty(0, int)
+    header = [loose(names[at]) for at in words]
+    # One quick pass over one column finds the few rows to look at.
+    any_name = "|".join(r"\s+".join(map(pl.escape_regex, names[at].split())) for at in words[:VOTING_COLUMNS])
+    index = body[:, words[0]].str.contains(rf"(?i)^\s*({any_name})\s*$").arg_true().to_numpy()
+    found = [[loose(row[at] or "") for at in words] for row in body[index].rows()]
+    for row, cells in zip(index, found, strict=True):
+        if cells != header and sorted(cells) == sorted(header):
+            raise InputError(
+                f"{source}, row {start + row + 1} repeats the header in another order. "
+                "Put the columns of each part in the same order."
+            )
+    return index[np.array([cells == header for cells in found], bool)].astype(int)
+
+
+def _check_lengths(
+    text: Csv, source: str, columns: list[pl.Series], rows: np.ndarray, is_named: bool
+) -> None:
+    """Each filled row of a text file must reach the last column, which may be named in the header."""
+    width, filled = len(columns), ~blank_rows(columns)
+    blank = filled & (columns[-1].is_null().to_numpy() if is_named else is_blank(columns[-1]))
+    counts = text.count_cells(rows[blank])
+    if (short := counts < width).any():
+        if not is_named and 2 * blank.sum() > filled.sum():
+            row = rows[(filled & ~blank).argmax()] + 1
+            raise InputError(
+                f"{source}, row {row} has more cells than the others. Is a separator inside a cell?"
+            )
+        raise InputError(
+            f"{source}, row {rows[blank][short][0] + 1} has {counted(counts[short][0], 'cell')}, "
+            f"and others have {width}. Complete the row, or delete it if it is a note."
+        )
+
+
+def _are_row_names(text: Csv, column: pl.Series, rows: np.ndarray) -> bool:
+    """Whether the first column is R's row names, which have no cell in the header."""
+    counts_up = (column.cast(pl.Int64, strict=False) == np.arange(1, len(rows) + 1)).all(ignore_nulls=False)
+    as_by_r = text.separator in (" ", "\t") or text.row(rows[0]).startswith('"') or counts_up
+    return bool(as_by_r) and column.n_unique() == len(rows)
+
+
+def _is_filled(cell: str) -> bool:
+    return cell.casefold() not in MISSING_WORDS
+
+
+def _are_values(cells: list[str]) -> bool:
+    return 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in cells) > len(cells)

@@ -5,85 +5,100 @@ A small workbook can unpack to gigabytes, or span billions of cells with one str
 The reader would allocate them all, so a zipped workbook is measured before it is opened.
 """
 
+import io
 import re
 import zipfile
+import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from lr_torch.data.compressed import MAX_UNPACKED_BYTES
 from lr_torch.data.labels import Label, require_label
-from lr_torch.data.table.read.cells import Grid, Habits
+from lr_torch.data.table.read.cells import MAX_CELLS, Grid, Habits, cell_text
 from lr_torch.errors import InputError
 
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # a zip file, or the older binary form
 
-_THREE_DECIMALS = re.compile(r"-?\d{1,3}\.\d{3}")
-
-MAX_UNPACKED_BYTES = 2**30
-MAX_CELLS = 25_000_000  # in the rectangle from A1 to a sheet's last row and column
 _REMEDY = "Save the table as CSV or Parquet, which have no such limit."
 
 _EXCEL_CELL = re.compile(rb'\br="([A-Z]{1,3})(\d{1,9})"[^>/]*>')  # the address of a cell that is not empty
 _OPEN_DOCUMENT_TAG = re.compile(rb"<table:(?:covered-)?(table|table-row|table-cell)([\s/][^>]*)?>")
-_REPEATS = re.compile(rb'-repeated="(\d{1,18})"')
+_COUNTS = re.compile(rb'number-([a-z-]+)="(\d{1,18})"')
 
 
-def read_workbook(path: Path, sheet: Label | None) -> list[Grid]:
+Merge = tuple[tuple[int, int], tuple[int, int]]  # the row and column of the first cell, and of the last
+
+
+def read_workbook(data: bytes, source: str, sheet: Label | None) -> list[Grid]:
     """The sheet of this name, or else every visible sheet that has cells."""
     try:
-        refuse_huge(path)
-        with CalamineWorkbook.from_path(path) as book:
+        merges = _measure(data, source)
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
+            every = book.sheet_names
             if sheet is not None:
-                names = [require_label(sheet, book.sheet_names, "data.sheet")]
+                names = [sheet if sheet in every else require_label(sheet, every, "data.sheet")]
             else:
                 shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
                 names = [about.name for about in book.sheets_metadata if (about.typ, about.visible) == shown]
-            grids = [_grid(book, name, path.name) for name in names]
-    except (CalamineError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path.name} cannot be opened as a workbook: {error}.") from None
+            grids = [
+                _grid(book, name, source, None if merges is None else merges[every.index(name)])
+                for name in map(str, names)
+            ]
+    except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(f"{source} cannot be opened as a workbook: {error}.") from None
     grids = [grid for grid in grids if grid.cells.height]
     if not grids:
-        raise InputError(f"{path.name} is empty.")
+        raise InputError(f"{source} is empty.")
     return grids
 
 
-def _grid(book: CalamineWorkbook, name: str, source: str) -> Grid:
-    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+def _grid(book: CalamineWorkbook, name: str, source: str, merges: list[Merge] | None) -> Grid:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges is None)
     last_row, last_column = sheet.end or (0, 0)
-    refuse_wide_span(last_row + 1, last_column + 1, source)  # the binary formats are measured only here
+    _refuse_wide_span(last_row + 1, last_column + 1, source)  # the binary formats are measured only here
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for merge in sheet.merged_cell_ranges if merges is None else merges:
+        _fill(rows, merge)
     columns = {str(at): [_text(cell) for cell in column] for at, column in enumerate(zip(*rows, strict=True))}
     return Grid(pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String)), Habits(sheet=name))
 
 
+def _fill(rows: list[list[Any]], merge: Merge) -> None:
+    """A merged cell holds in each of its rows. In a row with numbers, unlike a title, in each column too."""
+    (top, left), (bottom, right) = merge
+    for row in rows[top : bottom + 1]:
+        width = len(row[left : right + 1])
+        if width > 1 and not any(isinstance(cell, int | float) for cell in row):
+            width = 1
+        row[left : left + width] = rows[top][left : left + 1] * width
+
+
 def _text(cell: Any) -> str | None:
-    """A cell as a clean CSV file would hold it. A number loses no digit."""
-    if isinstance(cell, float):
-        text = repr(cell).removesuffix(".0")
-        return f"{text}0" if _THREE_DECIMALS.fullmatch(text) else text  # 1.2340 cannot be taken for 1234
-    return cell.value if isinstance(cell, CellError) else str(cell) or None
+    return cell.value if isinstance(cell, CellError) else cell_text(cell) or None
 
 
-def refuse_huge(path: Path) -> None:
-    if not zipfile.is_zipfile(path):
-        return
-    with zipfile.ZipFile(path) as archive:
+def _measure(data: bytes, source: str) -> dict[int, list[Merge]] | None:
+    """Refuses a workbook past the limits. Gives an OpenDocument's merged cells, which calamine does not."""
+    if not data.startswith(b"PK"):
+        return None
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
         size = sum(member.file_size for member in archive.infolist())
         if size > MAX_UNPACKED_BYTES:
             limit = f"The limit is {MAX_UNPACKED_BYTES >> 20:,} MB."
-            raise InputError(f"{path.name} unpacks to {size >> 20:,} MB. {limit} {_REMEDY}")
+            raise InputError(f"{source} unpacks to {size >> 20:,} MB. {limit} {_REMEDY}")
         for member in archive.namelist():
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml|content\.xml", member):
-                reaches = _open_document_reaches if member == "content.xml" else _excel_reaches
-                with archive.open(member) as sheet:
-                    for height, width in reaches(_chunks(sheet)):
-                        refuse_wide_span(height, width, path.name)
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+                _measure_excel(_chunks(archive, member), source)
+        if "content.xml" in archive.namelist():
+            return _measure_open_document(_chunks(archive, "content.xml"), source)
+    return None
 
 
-def refuse_wide_span(height: int, width: int, source: str) -> None:
+def _refuse_wide_span(height: int, width: int, source: str) -> None:
     if height * width > MAX_CELLS:
         raise InputError(
             f"{source} has a sheet that reaches column {_letters(width)} and row {height:,}. "
@@ -91,38 +106,44 @@ def refuse_wide_span(height: int, width: int, source: str) -> None:
         )
 
 
-def _chunks(xml: IO[bytes]) -> Iterator[bytes]:
+def _chunks(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
     """Pieces that cut no tag in two. Of a long stretch without tags, only the end is carried over."""
     rest = b""
-    while piece := xml.read(2**22):
-        whole, end, rest = (rest[-(2**16) :] + piece).rpartition(b">")
-        yield whole + end
+    with archive.open(member) as xml:
+        while piece := xml.read(2**22):
+            whole, end, rest = (rest[-(2**16) :] + piece).rpartition(b">")
+            yield whole + end
 
 
-def _excel_reaches(chunks: Iterable[bytes]) -> Iterator[tuple[int, int]]:
-    """The rows and columns spanned so far, by the cells' addresses: a sheet's declared size may be wrong."""
+def _measure_excel(chunks: Iterable[bytes], source: str) -> None:
+    """By the cells' addresses, as a sheet's declared size may be wrong."""
     height = width = 0
     for addresses in filter(None, map(_EXCEL_CELL.findall, chunks)):
         columns, rows = map(set, zip(*addresses, strict=True))
         height, width = max(height, *map(int, rows)), max(width, *map(_number, columns))
-        yield height, width
+        _refuse_wide_span(height, width, source)
 
 
-def _open_document_reaches(chunks: Iterable[bytes]) -> Iterator[tuple[int, int]]:
-    """The same for a format that has no addresses, but says how often each row and cell repeats."""
-    row = column = width = 0
+def _measure_open_document(chunks: Iterable[bytes], source: str) -> dict[int, list[Merge]]:
+    """This format has no addresses, but says how often each row and cell repeats."""
+    merges: dict[int, list[Merge]] = defaultdict(list)
+    sheet, row, column, width = -1, 0, 0, 0
     for chunk in chunks:
         for tag, attributes in _OPEN_DOCUMENT_TAG.findall(chunk):
-            count = int(repeats[1]) if (repeats := _REPEATS.search(attributes)) else 1
+            counts = {name: int(count) for name, count in _COUNTS.findall(attributes)}
             if tag == b"table":
-                row = width = 0
+                sheet, row, width = sheet + 1, 0, 0
             elif tag == b"table-row":
-                row, column = row + count, 0
+                row, column = row + counts.get(b"rows-repeated", 1), 0
             else:
-                column += count
+                column += counts.get(b"columns-repeated", 1)
                 if b"value-type" in attributes:
                     width = max(width, column)
-                    yield row, width
+                    _refuse_wide_span(row, width, source)
+                    if b"-spanned" in attributes:
+                        down, across = counts.get(b"rows-spanned", 1), counts.get(b"columns-spanned", 1)
+                        merges[sheet].append(((row - 1, column - 1), (row + down - 2, column + across - 2)))
+    return merges
 
 
 def _number(letters: bytes) -> int:

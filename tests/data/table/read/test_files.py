@@ -60,7 +60,7 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.strip(),
-    "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n  \n,,,,,\n"),
+    "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n  \n") + ",,,,,\n\n,,,,,\n",
     "title": "Customers, as of May\n\n" + CLEAN,
     "export details": 'Report:,5" disks\nExported:,2024-06-01\n' + CLEAN,
     "group names": ",sizes,sizes,where,where,\n" + CLEAN,
@@ -146,13 +146,14 @@ def test_a_stray_cell_at_the_sheets_far_corner_is_refused(read, tmp_path):
         read(tmp_path / "book.xlsx")
 
 
-def save_open_document(path, rows):
+def save_open_document(path, rows, merged=None):
     """As LibreOffice writes it, with empty cells out to the sheet's edges. A number is so many empty rows."""
 
     def cell(value):
         if value is None:
             return '<table:table-cell table:number-columns-repeated="700"/>'
         kind = '"string"' if isinstance(value, str) else f'"float" office:value="{value}"'
+        kind += ' table:number-rows-spanned="2"' * (value == merged)
         return f"<table:table-cell office:value-type={kind}><text:p>{value}</text:p></table:table-cell>"
 
     def row(cells):
@@ -245,11 +246,12 @@ def test_quotes_and_line_breaks_inside_cells(read):
         ("", "is empty"),
         (",,\n,,\n", "no rows"),
         ("x,y\n", "no rows"),
-        (bytes(range(256)) * 4, "not a table in text"),
+        (bytes(range(1, 256)) * 4, "not a table in text"),
         ("x,x,y\n1,2,0\n3,4,1\n", "more than one column named 'x'"),
         ("y,a,b\n0,1,2\n1,3\n1,5,6\n0,7,\n", "row 3 has 2 cells"),
         ("y,a,b\n0,1,2\n1,3,4\n1,5,500,6\n0,7,8\n", "row 4 has more cells"),
-        ('y,a\n0,1\n1,"3\n1,5\n', "row 3: a quotation mark"),
+        ('y,a\n0,1\n1,"3\n1,5\n', "row 3, column 'a': '\"3' is not a number"),
+        ("<!DOCTYPE html>\n<table><tr><td>1,2</td></tr></table>", "a web page"),
         (CLEAN + "Total,11.375,20704.5,,,\n", "row 8 is a row of totals"),
         ("a,b,y\n1,5,0\n2,6,1\n3,7,0\n4,9,1\n10,27,2\n", "row 6 is a row of totals"),
         ("g,h,a,y\n" + "p,q,1,1\n" * 5 + "Subtotal,,5,5\n" + "r,s,2,0\n" * 5, "row 7 is a row of totals"),
@@ -264,13 +266,47 @@ def test_total_may_be_a_category(read):
     assert len(read("damage,a,y\nnone,1,0\nsome,5,1\nnone,2,1\nsome,4,0\nTotal,3,1\n").train.x) == 5
 
 
-@pytest.mark.parametrize("name", ["book.xlsx", "book.xls", "table.parquet"])
-def test_a_file_that_is_not_what_its_name_says(read, write, name):
+@pytest.mark.parametrize("name", ["book.xlsx", "book.xls", "book.ods"])
+def test_text_is_read_whatever_its_name(read, write, name):
+    assert_same(read(write(CLEAN, name)), read(CLEAN))
+
+
+@pytest.mark.parametrize("name", ["book.xlsx", "table.parquet"])
+def test_a_typed_file_is_read_whatever_its_name_and_refused_if_cut_off(read, write, tmp_path, name):
+    save_workbook(tmp_path / "book.xlsx", data=[HEADER, *ROWS])
+    pl.DataFrame(ROWS, HEADER, orient="row").write_parquet(tmp_path / "table.parquet")
+    content = (tmp_path / name).read_bytes()
+    assert_same(read(write(content, "table.csv")), read(CLEAN))
     with pytest.raises(InputError, match=f"{name} cannot be opened"):
-        read(write(CLEAN, name))
+        read(write(content[:-100], name))
 
 
-def test_a_binary_file_is_refused_without_a_log_line(read, caplog):
-    with pytest.raises(InputError, match="not a table in text"):
-        read(bytes(range(256)) * 4)
-    assert not caplog.records
+def test_durations_in_a_workbook_are_seconds(cells_of, tmp_path):
+    rows = [["wait", "y"], [datetime.timedelta(hours=1.5), 0], [datetime.timedelta(hours=26), 1]]
+    assert cells_of(save_workbook(tmp_path / "book.xlsx", data=rows))["wait"] == ["5400", "93600"]
+
+
+def test_merged_cells_hold_in_each_row_but_a_merged_title_stays_a_title(cells_of, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Visits"], ["town", "a", "b", "y"], ["Bern", 1, 2, "no"], [None, 3, None, "yes"]]:
+        book.active.append(row)
+    for cells in ("A1:D1", "A3:A9", "B4:C4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "book.xlsx")
+    expected = {"town": ["Bern", "Bern"], "a": ["1", "3"], "b": ["2", "3"], "y": ["no", "yes"]}
+    assert cells_of(tmp_path / "book.xlsx") == expected
+
+
+def test_merged_cells_of_an_open_document(cells_of, tmp_path):
+    path = save_open_document(tmp_path / "book.ods", [["x", "town"], [1, "Bern"], [2], [3]], merged="Bern")
+    assert cells_of(path) == {"x": ["1", "2", "3"], "town": ["Bern", "Bern", None]}
+
+
+def test_an_empty_row_of_a_sheet_is_a_row(cells_of, tmp_path):
+    path = save_workbook(tmp_path / "book.xlsx", data=[[], ["x", "y"], [1, 0], [], [2, 1]])
+    assert cells_of(path)["x"] == ["1", None, "2"]
+
+
+def test_the_sheet_of_the_very_name_is_read(cells_of, tmp_path):
+    path = save_workbook(tmp_path / "book.xlsx", **{"1.1": [["x"], [1], [2]], "1.10": [["x"], [3], [4]]})
+    assert cells_of(path, sheet="1.10") == {"x": ["3", "4"]}
