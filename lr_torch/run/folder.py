@@ -8,7 +8,7 @@ from pathlib import Path
 from time import strftime
 from typing import Any
 
-from filelock import FileLock, Timeout
+lazy from filelock import FileLock, Timeout
 
 from lr_torch.config.settings import read_settings
 from lr_torch.errors import InputError
