@@ -3,12 +3,11 @@
 import torch
 
 from lr_torch.gradient_check import check_gradients
-from lr_torch.metrics.scores import assess, loss_and_error
+from lr_torch.metrics.scores import Assessment, assess, loss_and_error
 from lr_torch.model import LogisticRegression
 from lr_torch.report.figures.learning import Step, traced_weights
 from lr_torch.rows.labelled import Rows
 from lr_torch.run.record import Recorder
-from lr_torch.run.results import RunResults
 from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.progress import Progress
 
@@ -46,17 +45,15 @@ class Watcher:
         if self._recorder:
             self._recorder.record(progress, step, curves)
 
-    def end(self, results: RunResults) -> None:
+    def end(self, number: int, assessments: dict[str, Assessment]) -> None:
         """Log the final scores, and whatever the last step skipped."""
         if self._recorder:
-            number = results.last_step
             scores = {
-                name: (of.scores["loss"], 1 - of.scores["accuracy"])
-                for name, of in results.assessments.items()
+                name: (of.scores["loss"], 1 - of.scores["accuracy"]) for name, of in assessments.items()
             }
             step = None if self._is_scored(number) else self._step(number, scores)
-            curves = None if self._has_curves(number) else results.headline
-            self._recorder.end(number, step, curves, results.assessments)
+            curves = None if self._has_curves(number) else assessments.get("test", assessments["train"])
+            self._recorder.end(number, step, curves, assessments)
 
     def gradient_error(self, l2: float) -> float:
         """The worst over the processes. Each checks rows of its own share, if it has any."""

@@ -213,3 +213,14 @@ def test_two_processes_count_each_row_once(tmp_path):
     assert (five["rows"], five["accuracy"], five["auc"]) == (5, 0.8, 1)
     assert (one["rows"], one["accuracy"], one["auc"]) == (1, 1, None)
     assert_scores(weighted, expected_scores(*SHARED_CASES["weighted, sorted by class"][:3]))
+
+
+def test_very_many_rows_are_ranked_in_half_the_memory(monkeypatch):
+    monkeypatch.setattr(ranking, "_MOST_IN_FLOAT64", 100)
+    random = np.random.default_rng(0)
+    logits = random.normal(size=10_000).round(2)  # ties, at values that float32 must round alike
+    y = (logits + random.logistic(size=len(logits)) > -3).astype(np.int8)
+    model, rows = identity(2), rows_of(logits, y)
+    assert model.linear.weight.dtype == torch.float64
+    assert ranking.Positives(model, rows).scores.nbytes == 4 * y.sum()
+    assert score(model, rows)["auc"] == pytest.approx(metrics.roc_auc_score(y, logits), abs=1e-12)

@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
-from torchvision.datasets import ImageFolder
 
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.labels import Classes, listed
@@ -21,16 +20,14 @@ def load(options: DataOptions, seed: int) -> Dataset:
             f"data.path must be a folder with one folder of pictures for each class, not {root}."
         )
     files, notes = find_pictures(root)
-    if all(file.parent == root for file in files):
+    used = {file.relative_to(root).parts[0] for file in files if file.parent != root}
+    if not used:
         raise InputError(
             f"{root} holds pictures, but no folders of them. Put each class in a folder of its own."
         )
-    folder = ImageFolder(root, is_valid_file=set(map(str, files)).__contains__, allow_empty=True)
-    used = set(folder.targets)
-    names = [shown(name) for index, name in enumerate(folder.classes) if index in used]
-    if empty := [
-        shown(n) for index, n in enumerate(folder.classes) if index not in used and not is_hidden(n)
-    ]:
+    names = sorted(map(shown, used))
+    folders = {entry.name for entry in root.iterdir() if entry.is_dir() and not is_hidden(entry.name)}
+    if empty := sorted(map(shown, folders - used)):
         notes.append(f"Skipped folders without pictures: {listed(empty)}.")
     _refuse_split_folders(root, names)
 

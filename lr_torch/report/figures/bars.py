@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from lr_torch.data.dataset import Preparation
 from lr_torch.predictor.contributions import Explained, column_starts
@@ -23,7 +23,7 @@ from lr_torch.report.figures.canvas import (
     sheet,
     short,
     signed_colours,
-    styled,
+    style,
 )
 from lr_torch.rows.features import dense
 from lr_torch.rows.terms import Term
@@ -32,7 +32,7 @@ MOST_COLUMNS = 20
 _LINE = 0.26  # inches
 
 
-@styled
+@style()
 def coefficients(predictor: Predictor, redundant: Sequence[int]) -> Figure | None:
     """Against the reference level and the first class, as in coefficients.csv. None if no term is left.
 
@@ -80,7 +80,7 @@ def _class_coefficients(
     return figure
 
 
-@styled
+@style()
 def contributions(row: Explained, predictor: Predictor, which: str) -> Figure:
     """A waterfall: each bar starts where the one above it ended, and the last shows where they all end."""
     preparation, names = predictor.preparation, predictor.classes.names

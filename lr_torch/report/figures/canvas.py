@@ -4,23 +4,23 @@ Positive is red, negative blue and zero white. Layouts are fixed, because fittin
 """
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.ft2font import FT2Font
-from matplotlib.text import Text
 from numpy.typing import NDArray
 from PIL import Image, PngImagePlugin
 from torch import Tensor
+lazy import matplotlib
+lazy from matplotlib import font_manager
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.backends.backend_agg import FigureCanvasAgg
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ft2font import FT2Font
+lazy from matplotlib.text import Text
 
 from lr_torch.storage import replacing
 
@@ -49,9 +49,11 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def styled[**Arguments, Result](draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Run a function in our style, and leave matplotlib's settings as they were."""
-    return matplotlib.rc_context(_STYLE)(draw)
+@contextmanager
+def style() -> Iterator[None]:
+    """Decorates each function that draws. matplotlib's own settings are left as they were."""
+    with matplotlib.rc_context(_STYLE):
+        yield
 
 
 def sheet(width: float, height: float) -> Figure:
@@ -79,7 +81,7 @@ def write_figures(figures: Iterable[tuple[str, Figure | Frames]], folder: Path, 
                 figure[0].save(file, "GIF", save_all=True, append_images=figure[1:], duration=pauses, loop=0)
 
 
-@styled
+@style()
 def rendered(figure: Figure) -> Image.Image:
     for text in figure.findobj(Text):
         if fonts := {_font_with(letter) for letter in text.get_text() if letter != "\n"} - {FONT, None}:

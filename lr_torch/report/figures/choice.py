@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
+lazy from matplotlib.figure import Figure
 
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.fitting import FitResult

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw
+lazy from matplotlib.figure import Figure
 
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.fitting import FitResult
@@ -24,7 +24,7 @@ from lr_torch.report.figures.canvas import (
     panel,
     sheet,
     short,
-    styled,
+    style,
 )
 from lr_torch.report.figures.learning import Step
 from lr_torch.rows.features import dense
@@ -68,7 +68,7 @@ class Points:
         return x * [term.scale for term in self.terms] + [term.centre for term in self.terms]
 
 
-@styled
+@style()
 def boundary(points: Points, weights: Weights, steps: Sequence[Step], step_name: str) -> Figure:
     figure = sheet(7.6, 5.4)
     axes = panel(figure, 1, 0.55, 4.5, 4.5, title="The boundary between the classes")
@@ -123,7 +123,7 @@ def boundary_image(points: Points, weights: Weights) -> NDArray:
     return np.asarray(image)
 
 
-@styled
+@style()
 def s_curve(points: Points, weights: Weights) -> Figure:
     figure = sheet(7, 4)
     axes = panel(figure, 0.75, 0.55, 6, 3.1, title="The fitted curve", xlabel=short(points.terms[0].name, 40))
@@ -148,7 +148,7 @@ def s_curve(points: Points, weights: Weights) -> Figure:
     return figure
 
 
-@styled
+@style()
 def cost_surface(train: Examples, path: NDArray, result: FitResult, term: Term) -> Figure:
     """`path` is (steps, 2): w and b after each step."""
     w, b, cost, along = cost_grid(train, path, result)

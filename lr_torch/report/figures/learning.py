@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.axis import Axis
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 from numpy.typing import NDArray
+lazy from matplotlib.axis import Axis
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from lr_torch.model import LogisticRegression
 from lr_torch.report.figures.canvas import (
@@ -15,7 +15,7 @@ from lr_torch.report.figures.canvas import (
     as_array,
     panel,
     sheet,
-    styled,
+    style,
 )
 
 _COLOURS = {"train": "#222222", "test": "#e6820e"}
@@ -41,7 +41,7 @@ def traced_weights(model: LogisticRegression) -> list[list[float]] | None:
     return traced
 
 
-@styled
+@style()
 def learning_curves(steps: Sequence[Step], step_name: str) -> Figure:
     figure = sheet(9, 3.5)
     losses = {name: {s.step: s.loss[name] for s in steps if name in s.loss} for name in steps[-1].loss}
@@ -65,7 +65,7 @@ def learning_curves(steps: Sequence[Step], step_name: str) -> Figure:
     return figure
 
 
-@styled
+@style()
 def cross_validation(l2s: NDArray, losses: NDArray, chosen: float) -> Figure:
     """`losses` is (folds, len(l2s))."""
     figure = sheet(6, 4)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
+lazy from matplotlib.figure import Figure
 
 from lr_torch.data.dataset import Examples, Shape
 from lr_torch.metrics.scores import decide
@@ -24,7 +24,7 @@ from lr_torch.report.figures.canvas import (
     sheet,
     short,
     signed_colours,
-    styled,
+    style,
 )
 from lr_torch.rows.features import dense
 
@@ -41,7 +41,7 @@ def filter_image(weight: NDArray, shape: Shape) -> NDArray:
     return _mosaic(signed_colours(_resized(tiles, min(280, 1120 // columns))), columns)
 
 
-@styled
+@style()
 def filters(weight: NDArray, shape: Shape, names: Sequence[str]) -> Figure:
     tiles = _filter_tiles(weight, shape)
     columns = _columns_for(len(tiles))
@@ -59,7 +59,7 @@ def filters(weight: NDArray, shape: Shape, names: Sequence[str]) -> Figure:
     return _captioned(colours, columns, title, captions, ["black"] * len(tiles))
 
 
-@styled
+@style()
 def mistakes(examples: Examples, predictor: Predictor, shape: Shape) -> Figure:
     """The pictures of the highest loss, each with its class, and the predicted one with its probability."""
     assert examples.y is not None
@@ -81,7 +81,7 @@ def mistakes(examples: Examples, predictor: Predictor, shape: Shape) -> Figure:
     return _captioned(_resized(_picture_colours(x, shape), 140), min(len(x), 6), title, captions, colours)
 
 
-@styled
+@style()
 def explanation(row: Explained, names: Sequence[str], shape: Shape, which: str) -> Figure:
     """From the picture x to p = sigmoid(x . weight + bias - rival), for the explained class.
 

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.figure import Figure
 from numpy.typing import NDArray
+lazy from matplotlib.figure import Figure
 
 from lr_torch.metrics.ranking import Curve
 from lr_torch.report.figures.canvas import (
@@ -16,7 +16,7 @@ from lr_torch.report.figures.canvas import (
     panel,
     sheet,
     short,
-    styled,
+    style,
 )
 
 _MOST_WITH_COUNTS = 12
@@ -24,7 +24,7 @@ _MOST_TICKS = 25
 _UNIT_SQUARE = {"xlim": (-0.02, 1.02), "ylim": (-0.02, 1.02), "xticks": (0, 0.5, 1), "yticks": (0, 0.5, 1)}
 
 
-@styled
+@style()
 def confusion_matrix(matrix: NDArray, names: Sequence[str]) -> Figure:
     """Each row is shaded by its own shares, so that a rare class shows as clearly as a common one."""
     count = len(names)
@@ -51,7 +51,7 @@ def confusion_matrix(matrix: NDArray, names: Sequence[str]) -> Figure:
     return figure
 
 
-@styled
+@style()
 def roc(curves: Mapping[str, Curve]) -> Figure:
     """One curve for each named class against the rest. Of many, the worst are named."""
     figure = sheet(5, 4.9)
@@ -71,7 +71,7 @@ def roc(curves: Mapping[str, Curve]) -> Figure:
     return figure
 
 
-@styled
+@style()
 def calibration(bins: NDArray, subject: str | None) -> Figure:
     """`bins` holds weight, stated probability and outcome. `subject` is class 1 of two, or None for many."""
     weight, stated, came_true = bins
