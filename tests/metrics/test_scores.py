@@ -223,4 +223,4 @@ def test_very_many_rows_are_ranked_in_half_the_memory(monkeypatch):
     model, rows = identity(2), rows_of(logits, y)
     assert model.linear.weight.dtype == torch.float64
     assert ranking.Positives(model, rows).scores.nbytes == 4 * y.sum()
-    assert score(model, rows)["auc"] == pytest.approx(metrics.roc_auc_score(y, logits), abs=1e-12)
+    assert score(model, rows)["auc"] == pytest.approx(peer.roc_auc_score(y, logits), abs=1e-12)
