@@ -1,6 +1,7 @@
 """Files that may be compressed, as tables and LIBSVM files often are."""
 
 import io
+import re
 from pathlib import Path
 from typing import IO
 lazy import bz2
@@ -14,14 +15,20 @@ from lr_torch.errors import InputError
 
 MAX_UNPACKED_BYTES = 2**30
 
+_SIGNATURE = re.compile(
+    rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY&SY)|(?P<lzma>\xfd7zXZ)|(?P<zstd>\x28\xb5\x2f\xfd)"
+)
+
 
 def open_unpacked(path: Path, most: int | None = None) -> IO[bytes]:
     """The file's content. Of a compressed file, only the first `most` bytes, if that is given."""
-    if path.suffix.lower() not in (".gz", ".bz2", ".xz", ".zst", ".zip"):
-        return path.open("rb")
-    with path.open("rb") as packed:
+    packed = path.open("rb")
+    signature = _SIGNATURE.match(packed.peek())
+    if not (signature or path.suffix.lower() == ".zip"):  # by its name, as a workbook is a zip file too
+        return packed
+    with packed:
         try:
-            with _unpacking(packed, path) as file:
+            with _unpacking(packed, signature.lastgroup if signature else None, path) as file:
                 data = file.read(most or MAX_UNPACKED_BYTES + 1)
         # zipfile raises RuntimeError for a password, and for a method that it lacks.
         except (
@@ -40,9 +47,9 @@ def open_unpacked(path: Path, most: int | None = None) -> IO[bytes]:
     return io.BytesIO(data)
 
 
-def _unpacking(packed: IO[bytes], path: Path) -> IO[bytes]:
-    if path.suffix.lower() != ".zip":
-        return {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}[path.suffix.lower()].open(packed)
+def _unpacking(packed: IO[bytes], method: str | None, path: Path) -> IO[bytes]:
+    if method:
+        return {"gzip": gzip, "bz2": bz2, "lzma": lzma, "zstd": zstd}[method].open(packed)
     archive = zipfile.ZipFile(packed)
     files = [one for one in archive.infolist() if not (one.is_dir() or Path(one.filename).name[0] == ".")]
     if len(files) != 1:

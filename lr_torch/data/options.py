@@ -1,6 +1,5 @@
 """The config's `data` section. Imports no torch."""
 
-import codecs
 import math
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -46,7 +45,7 @@ class DataOptions:
             Left out: found from the cells.
         separator: Tables: the character between the cells of a text file, or tab or space. Left out: found
             from the file.
-        encoding: Tables: a text file's encoding, such as cp1251. Left out: found from the file.
+        encoding: Tables: a text file's encoding, such as cp1251. Left out: UTF-8, or else Windows-1252.
         image_size: Pictures: the width and height that each is resized to.
         colour: Pictures: keep red, green and blue. Otherwise they are turned to grey.
         rows: Points: how many to draw.
@@ -123,7 +122,7 @@ def _is_separator(name: str | None) -> bool:
 
 def _is_encoding(name: str | None) -> bool:
     try:
-        codecs.lookup(name or "utf-8")
-    except LookupError:
+        b"x".decode(name or "utf-8", "ignore")  # `hex` and `idna` are codecs too
+    except LookupError, ValueError:
         return False
     return True

@@ -51,9 +51,14 @@ def test_a_damaged_or_huge_file_is_refused(labels, suffix, monkeypatch):
     packed = PACKERS[suffix](b"1 1:2 3:4\n0 2:1\n" * 2**17)
     with pytest.raises(InputError, match="unpacks to more than the limit of 1 MB"):
         labels(packed, suffix)
-    for damaged in (packed[:40], b"x,y\n1,0\n"):
-        with pytest.raises(InputError, match="cannot be unpacked"):
-            labels(damaged, suffix)
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        labels(packed[:40], suffix)
+
+
+def test_a_browser_may_have_changed_the_content_and_not_the_name(labels):
+    content = b"x,y\n1,b\n2,a\n3,b\n"
+    assert labels(content, ".csv.gz", target="y") == [1, 0, 1]
+    assert labels(gzip.compress(content), ".csv", target="y") == [1, 0, 1]
 
 
 def test_a_zip_file_of_several_is_refused(labels):

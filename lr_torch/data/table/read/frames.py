@@ -23,9 +23,7 @@ ARFF_SIGNATURE = re.compile(rb"(?i)(?:\s|%.*)*+@relation\s")
 
 _MISSING = frozenset(("None", "nan", "NaN", "NaT", "<NA>"))
 _HIDDEN = (".", "_")  # the files that Spark leaves beside its parts
-_ARFF_TYPE = re.compile(
-    r"""(?im)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s+(?:numeric|real|integer|date)\b.*"""
-)
+_ARFF_TYPE = re.compile(r"""(?im)^ *@attribute +('.*?'|".*?"|[^\s{]+)\s+(?:numeric|real|integer|date)\b.*""")
 _PERIOD_UNITS = {"A": "Y", "Y": "Y", "M": "M", "D": "D", "min": "m", "s": "s"}  # pandas' names, and NumPy's
 
 
@@ -53,10 +51,16 @@ def read_parquet(file: Path | bytes, source: str) -> Table:
 def read_arff(text: str, source: str) -> Table:
     if (cells := len(re.findall("(?i)@attribute", text)) * text.count("\n{")) > MAX_CELLS:
         raise InputError(f"{source} has {cells:,} cells. The limit for sparse ARFF is {MAX_CELLS:,}.")
+    text = re.sub(r"(?m)^[ \t]*(@\w+)[ \t]+", r"\1 ", text)  # the library takes no tab there
     try:
         # As text, a number keeps every digit, and a date is read as in any other file.
         content = arff.load(io.StringIO(_ARFF_TYPE.sub(r"@attribute \1 string", text)))
-    except (arff.ArffException, ValueError) as error:
+    except arff.ArffException as error:  # whose own message fails on a value with %
+        line = text.split("\n")[error.line - 1][:80]
+        raise InputError(
+            f"{source}, line {error.line} is not ARFF, or does not fit the attributes: {line!r}"
+        ) from None
+    except ValueError as error:
         raise InputError(f"{source} cannot be opened as ARFF: {error}") from None
     kinds = dict(content["attributes"])
     frame = pl.DataFrame(content["data"], dict.fromkeys(kinds, pl.String), orient="row")
@@ -145,7 +149,7 @@ def _numbers_or_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:
         return column.dt.total_seconds(fractional=True)
     if column.dtype == pl.Datetime:  # as Python writes it, and midnight as the day alone
-        return column.cast(pl.String).str.replace(r"( 00:00:00)?\.0+$", "")
+        return column.cast(pl.String).str.replace(r"\.0+\b", "").str.strip_suffix(" 00:00:00")
     return column.cast(pl.String)
 
 

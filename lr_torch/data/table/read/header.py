@@ -47,11 +47,12 @@ def to_table(
 
     start, habits = top + has_header, grid.habits
     below = filled[filled > top][:HEAD_ROWS]
-    if has_header and (subheadings := _subheadings(_rows(grid, below), names, usual)):
+    subheadings = _subheadings(_rows(grid.cells[below]), names, usual) if has_header else []
+    if subheadings:
         start = int(below[len(subheadings) - 1]) + 1
         habits = replace(habits, subheadings="\n".join(cell for row in subheadings for cell in row if cell))
         notes.append(f"Skipped {numbered(below[: len(subheadings)] + 1)}: units or a second header.")
-    columns, rows, row_notes = _body(grid, start, names, source)
+    columns, rows, row_notes = _body(grid, start, [names, *subheadings], source)
 
     used = [at for at, column in enumerate(columns) if names[at] or not _is_empty(column)]
     if used and not has_header:  # with no names, an empty column has to keep its place
@@ -70,10 +71,12 @@ def to_table(
     return table.noting(*notes, *row_notes)
 
 
-def _body(grid: Grid, start: int, names: Row, source: str) -> tuple[list[pl.Series], np.ndarray, list[str]]:
+def _body(
+    grid: Grid, start: int, headings: list[Row], source: str
+) -> tuple[list[pl.Series], np.ndarray, list[str]]:
     """The columns from row `start` on, the positions of their rows, and what the user should hear.
 
-    Empty lines, empty rows at the end, and copies of the header are not rows.
+    Empty lines, empty rows at the end, and copies of the `headings` are not rows.
     """
     body, notes = grid.cells.slice(start), []
     if grid.rest is not None:
@@ -84,10 +87,12 @@ def _body(grid: Grid, start: int, names: Row, source: str) -> tuple[list[pl.Seri
         is_row[gaps] = grid.text.count_cells(start + gaps) > 0
         if body.width == 1 and (lines := np.count_nonzero(~is_row[gaps])):
             notes.append(f'Skipped {counted(lines, "empty line")}. Write "" for a row whose cell is missing.')
-    if len(repeats := _header_repeats(body, names, start, source)):
-        is_row[repeats] = False
+    if len(repeats := _header_repeats(body, headings[0], start, source)):
+        for first in repeats:
+            again = _rows(body.slice(first, len(headings)))
+            is_row[first : first + (len(headings) if again[1:] == headings[1:] else 1)] = False
         notes.append(
-            f"Skipped {counted(len(repeats), 'repeat')} of the header: {numbered(start + repeats + 1)}."
+            f"Skipped {counted(len(repeats), 'repeat')} of the header, at {numbered(start + repeats + 1)}."
         )
     rows = start + np.flatnonzero(is_row)
     body = body.head(len(rows)) if is_row[: len(rows)].all() else body.filter(is_row)
@@ -105,14 +110,14 @@ def _locate(
     if not len(filled):
         return 0, False
     start, has_header = (
-        (0, False) if header_row == 0 else find_header(_rows(grid, filled[:HEAD_ROWS]), wanted)
+        (0, False) if header_row == 0 else find_header(_rows(grid.cells[filled[:HEAD_ROWS]]), wanted)
     )
     # At the top of a text file with no header, `,,` is a row like any other.
     return 0 if grid.text and not (start or has_header) else int(filled[start]), has_header
 
 
-def _rows(grid: Grid, index: np.ndarray) -> list[Row]:
-    return [[" ".join((cell or "").split()) for cell in row] for row in grid.cells[index].rows()]
+def _rows(cells: pl.DataFrame) -> list[Row]:
+    return [[" ".join(str(cell).split()) if cell is not None else "" for cell in row] for row in cells.rows()]
 
 
 def find_header(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
@@ -203,13 +208,14 @@ def _subheadings(rows: list[Row], names: Row, usual: Habits | None) -> list[Row]
     if usual is not None:
         known = {"", *usual.subheadings.split("\n")}
         return list(takewhile(known.issuperset, rows[:MOST_SUBHEADINGS]))
-    below = [row for row in rows[MOST_SUBHEADINGS:] or rows[-1:] if row != names]
+    rows = list(takewhile(names.__ne__, rows))  # up to the next of several joined exports
+    below = rows[MOST_SUBHEADINGS:] or rows[-1:]
     columns = [[cell for cell in column if _is_filled(cell)] for column in zip(*below, strict=True)]
 
     def is_subheading(row: Row) -> bool:
         odd = empty = 0
         for cell, column in zip(row[:VOTING_COLUMNS], columns, strict=False):
-            if not _is_filled(cell):
+            if not _is_filled(cell) and cell != "-":  # which is how units say that there is none
                 empty += bool(column)
             elif _VALUE.fullmatch(cell) or label_key(cell) in map(label_key, column):
                 return False

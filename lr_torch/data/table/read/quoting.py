@@ -190,7 +190,9 @@ def _are_rows(lines: list[Row], others: list[Row], cells: int) -> bool:
         return True
     # An address can have the table's length by chance, but seldom a number or a label in its place too.
     shapes = [
-        [re.sub(r"[-+]?\d[\d.,]*", "0", cell) for cell in row] for row in full + others if len(row) == width
+        [re.sub(r"[-+]?\d[\d.,]*", "0", cell.strip('"')) for cell in row]
+        for row in full + others
+        if len(row) == width
     ]
     seen = Counter(cell for row in shapes for cell in enumerate(row))
     repeats = np.array([[seen[cell] > 1 for cell in enumerate(row)] for row in shapes])

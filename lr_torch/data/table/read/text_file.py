@@ -1,5 +1,6 @@
 """CSV, TSV and space-separated text, to a grid of cells."""
 
+import codecs
 import json
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -58,6 +59,7 @@ def as_utf8(data: bytes, name: str, given: str | None, usual: Habits) -> tuple[b
             raise InputError(
                 f"{name}, row {row} is not text in {encoding}. Name the file's encoding in data.encoding."
             ) from None
+    data = data.removesuffix(b"\x1a")  # DOS's end of file
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     if b"\r" in data:
@@ -120,6 +122,8 @@ def _grid(text: Csv, width: int, options: DataOptions, usual: Habits) -> Grid:
             "separator": text.separator,
             "missing_columns": "insert",
         }
+        if part.startswith((b"x^", b"x\x01")):  # which polars would take for compressed data
+            part = codecs.BOM_UTF8 + part
         return pl.read_csv(part, schema=schema, skip_lines=skip_lines, **layout)
 
     data, strings = text.data, pl.Schema({str(position): pl.String for position in range(width)})

@@ -21,6 +21,12 @@ def test_a_later_file_may_be_in_the_training_files_encoding_or_in_utf8(read, wri
         assert in_units(dataset, examples)[f"word={word}"].tolist() == [1]
 
 
+@pytest.mark.parametrize("name", ["hex", "idna", "klingon"])
+def test_a_name_that_is_no_encoding_of_text_is_refused(table_of, name):
+    with pytest.raises(InputError, match="a known encoding"):
+        table_of("x\n1\n", encoding=name)
+
+
 def test_a_byte_that_the_named_encoding_lacks_is_named_by_its_row(table_of):
     with pytest.raises(InputError, match="row 4 is not text in utf-8"):
         table_of(MIXED, encoding="utf-8")

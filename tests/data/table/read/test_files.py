@@ -59,6 +59,7 @@ SAVED = {
     "spaces and row names": FROM_R,
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
+    "end-of-file mark": CLEAN + "\x1a",
     "no last line end": CLEAN.strip(),
     "empty rows": "\n" + CLEAN.replace("no\n", "no\n\n  \n") + ",,,,,\n\n,,,,,\n",
     "title": "Customers, as of May\n\n" + CLEAN,
@@ -216,6 +217,10 @@ def test_parquet_types_and_names_that_look_like_patterns(read, in_units, tmp_pat
     found = {name: values.tolist() for name, values in in_units(dataset).items()}
     assert found == {"*=false": [0, 1], "*=true": [1, 0], "^a.*$": [3600, 7200]}
     assert dataset.classes.names == ("0", "1")
+
+
+def test_a_first_name_that_starts_as_compressed_data_does(cells_of):
+    assert cells_of("x^2,y\n1,0\n4,1\n")["x^2"] == ["1", "4"]
 
 
 def test_a_label_spelled_like_its_column(read):

@@ -116,7 +116,7 @@ def test_a_folder_of_pictures_may_hold_a_parquet_file(tmp_path):
 ARFF = """% A comment
 @RELATION visits
 @ATTRIBUTE 'the day' DATE "yyyy-MM-dd"
-@attribute size integer
+@attribute\tsize\tinteger
 @attribute grade {1,2}
 @attribute remark string
 @data
@@ -134,5 +134,5 @@ def test_arff(table_of, cells_of):
         "remark": ["it's, so", "none"],
     }
     assert table_of(ARFF).categorical == {2}
-    with pytest.raises(InputError, match=r"cannot be opened as ARFF.* line 11"):
-        table_of(ARFF + "2024-02-01,1,3,x\n")
+    with pytest.raises(InputError, match="line 11 is not ARFF, or does not fit"):
+        table_of(ARFF + "2024-02-01,1,3%,x\n")

@@ -10,7 +10,7 @@ from lr_torch.errors import InputError
 @pytest.mark.parametrize(
     ("name", "note"),
     [
-        ("repeated_header.csv", "Skipped 2 repeats of the header: rows 10, 19."),
+        ("repeated_header.csv", "Skipped 2 repeats of the header, at rows 10, 19."),
         ("units_row.csv", "Skipped row 2: units or a second header."),
         ("survey_three_headers.csv", "Skipped rows 2, 3: units or a second header."),
         *((name, None) for name in ("r_row_names.csv", "single_quotes.csv", "merged_cells.xlsx")),
@@ -43,8 +43,19 @@ def test_joined_exports_with_their_columns_in_two_orders_are_refused(table_of):
         table_of("a,b,y\n1,2,0\n3,4,1\nb,a,y\n6,5,0\n8,7,1\n")
 
 
+def test_a_dash_may_stand_for_no_unit(cells_of):
+    assert cells_of("ratio,y\n-,\n0.5,a\n0.7,b\n")["ratio"] == ["0.5", "0.7"]
+
+
 def test_questions_above_text_alone(cells_of):
     assert len(cells_of("colour,size,sold\nWhich colour?,How big?,Was it sold?\n" + WORDS * 4)["sold"]) == 16
+
+
+def test_joined_exports_with_their_questions(cells_of):
+    cells = cells_of(
+        "age,sold\nHow old?,Was it sold?\n" + "1,a\n2,b\n" * 9 + "age,sold\nHow old?,Was it sold?\n3,a\n"
+    )
+    assert cells["age"] == ["1", "2"] * 9 + ["3"]
 
 
 def test_a_first_row_with_a_fault_is_not_taken_for_units(read):

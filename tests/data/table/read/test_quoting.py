@@ -48,6 +48,7 @@ def test_a_stray_mark_is_named(table_of, files):
         ('x,name\n1,"Lee, A"\n2,"Kim, B"\n3,"Bo\n4,"Ng, C"\n', ["Lee, A", "Kim, B", '"Bo', "Ng, C"]),
         ('x,name\n1,"spare\n2,disk 5"\n3,cable\n', ['"spare', 'disk 5"', "cable"]),
         ('who,name,y\nAl,"spare,no\nBo,disk 5",no\nCy,cable,no\n', ['"spare', 'disk 5"', "cable"]),
+        ('name\n1\n"2\n3"\n4\n', ["1", '"2', '3"', "4"]),
         ('x,name\n1,"Main St\nSpringfield, IL"\n2,cable\n', ["Main St\nSpringfield, IL", "cable"]),
     ],
 )
