@@ -19,8 +19,7 @@ from lr_torch.errors import InputError
 
 SCAN_BYTES = 2**20  # at a time, so that the scan needs little memory
 SAMPLE_ROWS = 200
-# Among this many cells with line breaks, one may look like rows by chance.
-LINE_BREAKS_PER_SUSPECT = 10
+CELLS_PER_CHANCE = 10  # among this many cells with line breaks, one line may look like a row by chance
 
 Row = list[str]
 
@@ -70,7 +69,8 @@ class Csv:
             for row, cells in zip(broken, self.count_cells(broken), strict=True)
             if _are_rows(self._split(self.row(row).split("\n")), others, cells)
         ]
-        return suspects[0] if len(suspects) * LINE_BREAKS_PER_SUSPECT >= len(broken) else None
+        hidden = sum(self.row(row).count("\n") for row in suspects)
+        return suspects[0] if hidden * CELLS_PER_CHANCE >= len(broken) else None
 
     def _split(self, lines: list[str]) -> list[Row]:
         return [row for line in lines[:SAMPLE_ROWS] if (row := _split_line(line, self.separator, '"'))]

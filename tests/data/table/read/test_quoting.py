@@ -61,6 +61,13 @@ def test_a_stray_mark_beside_a_real_line_break_is_refused(table_of):
         table_of('x,item,y\n1,"two\nlines",no\n2,"spare,no\n3,cable,yes\n4,disk 5",no\n5,cable,no\n')
 
 
+def test_among_many_real_line_breaks_one_line_may_look_like_a_row_but_not_several(table_of):
+    letters = "x,text\n" + '1,"Dear Ann\nThank you"\n2,none\n' * 30
+    assert len(table_of(letters + '3,"Lines\n4, and more"\n').rows) == 61
+    with pytest.raises(InputError, match="row 62: a quotation mark is out of place"):
+        table_of(letters + '3,"spare\n' + "4,none\n" * 5 + '5,disk 5"\n')
+
+
 def test_rows_that_one_cell_would_swallow_are_found_far_down_a_long_file(cells_of, monkeypatch):
     monkeypatch.setattr(quoting, "SCAN_BYTES", 1_000)
     items = ["cable"] * 2_000
