@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
+lazy import polars as pl
 
 from lr_torch.data.dataset import Examples
 from lr_torch.metrics.scores import decide

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
+lazy import polars as pl
 
 from lr_torch.data.dataset import Examples
 from lr_torch.metrics.scores import decide

@@ -18,12 +18,22 @@ from lr_torch.train import EXAMPLES
 
 
 def test_mnist_0_against_1_as_a_new_user_runs_it(tmp_path, metrics, curves):
-    command = [sys.executable, "-m", "lr_torch.train", "--config", EXAMPLES / "mnist01.yaml"]
+    command = [
+        sys.executable,
+        "-X",
+        "importtime",
+        "-m",
+        "lr_torch.train",
+        "--config",
+        EXAMPLES / "mnist01.yaml",
+    ]
     done = subprocess.run([*command, "--data.root", "cache"], capture_output=True, text=True, check=True)
     [folder] = Path("runs").iterdir()
     assert f"tensorboard --logdir {folder.as_posix()}" in done.stdout
     assert "Penalty: l2 7.89578e-05" in done.stderr  # 1 / 12,665
     assert "epoch 10/10" in done.stderr
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert imported & {"torchvision", "polars", "scipy", "pandas"} == {"torchvision"}
 
     scores = metrics(folder)
     assert (scores["train"]["rows"], scores["test"]["rows"]) == (12_665, 2_115)
