@@ -1,25 +1,34 @@
-"""The gradient of the objective, derived by hand. Only the gradient check uses it, and it uses no autograd.
+"""The gradient of J, derived by hand, with no autograd. Next, sgd.py follows autograd's.
 
 With p_i the predicted probabilities and t_i the true class as 0s and 1s, the error of row i is p_i - t_i, and
 
-    dJ/dW = sum_i s_i (p_i - t_i) x_i / sum_i s_i  +  l2 * W  +  l1 * sign(W)
+    dJ/dW = sum_i s_i (p_i - t_i) x_i / sum_i s_i  +  l2 * W
     dJ/db = sum_i s_i (p_i - t_i) / sum_i s_i
+
+L1 is left out, as it has no gradient at 0. Every run checks autograd against these formulas.
 """
 
 import torch
 from torch import Tensor
 
-from lr_torch.rows.features import Features
+from lr_torch.objective import Bernoulli, Block, Likelihood, Objective
 
 
-def gradients(
-    x: Features, y: Tensor, row_weight: Tensor, weight: Tensor, bias: Tensor, l2: float, l1: float
-) -> tuple[Tensor, Tensor]:
-    """dJ/dW of shape (k, d) and dJ/db of shape (k,), where k is 1 for two classes."""
-    logits = x @ weight.T + bias
-    if len(weight) == 1:
-        errors = torch.sigmoid(logits) - y[:, None]
-    else:
-        errors = torch.softmax(logits, dim=1) - torch.nn.functional.one_hot(y, len(weight))
-    errors = errors * (row_weight / row_weight.sum())[:, None]
-    return errors.T @ x + l2 * weight + l1 * weight.sign(), errors.sum(dim=0)
+def errors(likelihood: Likelihood, logits: Tensor, target: Tensor) -> Tensor:
+    """(m, outputs) p - t: the derivative of each row's loss in its logits.
+
+    The true class's p - 1 is taken as minus the other classes' probability, which keeps a tiny one's digits.
+    """
+    if isinstance(likelihood, Bernoulli):
+        sign = 1 - 2 * target
+        return (sign * torch.sigmoid(sign * logits))[:, None]
+    true_class = target.long()[:, None]
+    wrong = likelihood.probabilities(logits).scatter_(1, true_class, 0)
+    return wrong.scatter_(1, true_class, -wrong.sum(1, keepdim=True))
+
+
+def gradients(weight: Tensor, bias: Tensor, objective: Objective, block: Block) -> tuple[Tensor, Tensor]:
+    """A block's share of dJ/dW, of shape (outputs, d), and of dJ/db, of shape (outputs,)."""
+    logits = (block.x @ weight.T + bias).squeeze(1)
+    weighted = block.weight[:, None] * errors(objective.likelihood, logits, block.target)
+    return weighted.T @ block.x + block.part * objective.l2 * weight, weighted.sum(0)

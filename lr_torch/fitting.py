@@ -6,23 +6,23 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from lr_torch.errors import FitWarning, InputError, suggestion
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import Penalty, default_l2
+from lr_torch.objective import Objective
 from lr_torch.rows.devices import plain_modes, with_float64
-from lr_torch.rows.features import as_features, require_width
+from lr_torch.rows.features import as_features, require_width, spans
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.processes import Group
+from lr_torch.rows.products import linear
 from lr_torch.rows.terms import Term
-from lr_torch.solvers import exact
+from lr_torch.solvers import head
 from lr_torch.solvers.cross_validation import CrossValidation, choose_l2
+from lr_torch.solvers.exact.solve import solve_penalised
 from lr_torch.solvers.options import FitOptions
-from lr_torch.solvers.progress import Progress, State, finish
+from lr_torch.solvers.progress import Parameters, Progress, Solution, State, Stop, finish, parted
 from lr_torch.solvers.stochastic import epochs
-from lr_torch.solvers.unpenalised import likelihood_fit as unpenalised
-from lr_torch.solvers.unpenalised.estimate import Estimate
+from lr_torch.solvers.unpenalised.solve import LikelihoodFit, solve_unpenalised
 
 _OPTION_NAMES = [option.name for option in fields(FitOptions)]
 
@@ -30,17 +30,19 @@ _OPTION_NAMES = [option.name for option in fields(FitOptions)]
 @dataclass(frozen=True)
 class FitResult:
     objective: float  # J at the weights that the model now holds
-    converged: bool | None  # whether they are the optimum. None for SGD, which does not test for it
-    message: str  # why the solver stopped
+    gap: float | None  # a proved bound on J minus the optimal J. None for SGD and for Firth's fit
+    converged: bool | None  # whether gap <= tol * objective. None for SGD, which does not test for it
+    stop: Stop
+    message: str  # `stop` in words
     history: list[float]  # J at the start, and after each epoch or iteration
     l2: float
     l1: float
     class_weight: list[float] | None  # as resolved
-    lr: float | None  # SGD's rate before any decay
+    lr: float | None  # SGD's rate before any decay, unless each column had its own
     cv: CrossValidation | None  # with l2="cv"
     redundant: tuple[int, ...]  # with no penalty: features that the others already account for
     separating: tuple[int, ...]  # with no penalty: features whose best weight is infinite
-    estimate: Estimate | None = field(repr=False)  # with no penalty: what standard errors come from
+    estimate: LikelihoodFit | None = field(repr=False)  # with no penalty: what standard errors come from
 
 
 def fit(
@@ -56,7 +58,7 @@ def fit(
     names: Sequence[str | Term] | None = None,
     **options: Any,
 ) -> FitResult:
-    """Fit the model in place, on its own device and in its own dtype.
+    """Fit the model in place, on its own device and in its own dtype. If this raises, the model is as it was.
 
     Args:
         x: (n, d) features: a tensor, an array, a memory map, or a SciPy or torch sparse matrix.
@@ -70,76 +72,79 @@ def fit(
         options: Those of `FitOptions`. The solver is `exact` unless they say otherwise.
 
     Raises:
-        InputError: The data or an option cannot be used.
+        InputError: The data, an option or the module cannot be used.
         FitError: SGD diverged.
     """
     for name in options.keys() - _OPTION_NAMES:
         raise InputError(f"fit has no option {name!r}.{suggestion(name, _OPTION_NAMES)}")
-    settings = FitOptions(**{name: _plain(value) for name, value in options.items()})
-    device = model.linear.weight.device
+    plain = {name: value.tolist() if hasattr(value, "tolist") else value for name, value in options.items()}
+    settings, model = FitOptions(**plain), head.unwrapped(model)
+    device = model.weight.device
     if settings.solver != "sgd" or settings.l2 == "cv":
         device = with_float64(device)
     with plain_modes(device):
         rows = training_rows(model, x, y, sample_weight, settings.class_weight, device, group)
-        weight, bias = _start(model, settings, seed, rows)
-        seed %= 2**63
+    result = fit_rows(model, rows, settings, seed=seed, callback=callback, resume=resume, names=names)
+    for message in result.cv.failures if result.cv else ():
+        warnings.warn(message, FitWarning, stacklevel=2)
+    if result.converged is False:
+        warnings.warn(result.message, FitWarning, stacklevel=2)
+    return result
 
-        cv = None
-        if settings.l2 == "cv":
-            cv = (
-                CrossValidation.restore(resume)
-                if resume
-                else choose_l2(rows, bias is not None, settings, seed)
-            )
-            penalty = Penalty(cv.l2, settings.l1)
-        elif settings.l2 is None:
-            penalty = Penalty(0.0 if settings.firth else default_l2(rows.total_weight), settings.l1)
-        else:
-            penalty = Penalty(float(settings.l2), settings.l1)
 
-        if settings.solver == "sgd":
-            solve = epochs.solve(rows, weight, bias, penalty, settings, seed, resume)
-        elif settings.unpenalised:
-            solve = unpenalised.solve(rows, weight, bias, settings, names, resume)
-        else:
-            solve = exact.solve(rows, weight, bias, penalty, settings, resume)
+def fit_rows(
+    model: LogisticRegression,
+    rows: Rows,
+    options: FitOptions,
+    *,
+    seed: int = 0,
+    callback: Callable[[Progress], None] | None = None,
+    resume: State | None = None,
+    names: Sequence[str | Term] | None = None,
+) -> FitResult:
+    """`fit`, on the rows that `training_rows` gives. It leaves any warning to its caller."""
+    is_sgd, seed = options.solver == "sgd", int(seed)
+    if not is_sgd or options.l2 == "cv":
+        needed_by = "fit.l2: cv" if is_sgd else "The exact solver"
+        head.require_linear(
+            model, needed_by, "SGD trains any module: pass solver='sgd', and a number for l2."
+        )
+    with plain_modes(rows.device), head.restored_on_error(model):
+        head.initialise(model, options.init, seed, rows)
+        objective, cv = _objective(model, rows, options, seed % 2**63, resume)
         history: list[float] = resume["history"].tolist() if resume else []
 
         def watch(progress: Progress) -> None:
             history.append(progress.objective)
             if callback is not None:
-                _assign(model, *progress.parameters())
+                if not is_sgd:
+                    _assign(model, progress.parameters())
                 if progress.state is not None:
-                    ours = {
-                        "history": torch.tensor(history, dtype=torch.float64),
-                        **(cv.state() if cv else {}),
-                    }
-                    progress = replace(progress, state=progress.state | ours)
+                    ours = {"history": torch.tensor(history, dtype=torch.float64)}
+                    progress = replace(progress, state=progress.state | ours | (cv.state() if cv else {}))
                 callback(progress)
 
-        outcome = finish(solve, watch)
-        _assign(model, outcome.weight, outcome.bias)
-    if outcome.converged is False:
-        warnings.warn(outcome.message, FitWarning, stacklevel=2)
+        lr = estimate = None
+        if is_sgd:
+            solution, lr = finish(epochs.solve(model, rows, objective, options, seed % 2**63, resume), watch)
+        else:
+            solution, estimate = _fit_exactly(model, rows, objective, options, names, resume, watch)
     return FitResult(
-        objective=outcome.objective,
-        converged=outcome.converged,
-        message=outcome.message,
+        objective=solution.value,
+        gap=solution.gap,
+        converged=None if is_sgd else solution.stop is Stop.OPTIMUM,
+        stop=solution.stop,
+        message=solution.message,
         history=history,
-        l2=penalty.l2,
-        l1=penalty.l1,
+        l2=objective.l2,
+        l1=objective.l1,
         class_weight=None if rows.class_weight is None else rows.class_weight.tolist(),
-        lr=outcome.lr,
+        lr=lr,
         cv=cv,
-        redundant=outcome.redundant,
-        separating=outcome.separating,
-        estimate=outcome.estimate,
+        redundant=estimate.redundant if estimate else (),
+        separating=estimate.separation.features if estimate and estimate.separation else (),
+        estimate=None if any(not part.requires_grad for part in model.linear.parameters()) else estimate,
     )
-
-
-def _plain(value: Any) -> Any:
-    """An option that came as a tensor or an array, as Python's numbers."""
-    return value.tolist() if hasattr(value, "tolist") else value
 
 
 def training_rows(
@@ -172,30 +177,74 @@ def training_rows(
     return rows.with_class_weight(torch.tensor(class_weight, dtype=torch.float64))
 
 
-def _start(
-    model: LogisticRegression, options: FitOptions, seed: int, rows: Rows
-) -> tuple[Tensor, Tensor | None]:
-    """Copies of the weight and bias to start from, the same in every process."""
-    generator = torch.Generator().manual_seed(int(seed))
-
-    def starting(parameter: Tensor) -> Tensor:
-        value = parameter.detach()
-        if options.init == "zeros":
-            value = torch.zeros_like(value)
-        elif options.init == "random":  # as nn.Linear draws them, but from our seed and on the CPU
-            value = ((2 * torch.rand(value.shape, generator=generator) - 1) / rows.width**0.5).to(value)
-        value = rows.gather(value.to(rows.device)[None])[0].clone()
-        if not value.isfinite().all():
-            raise InputError(
-                "The model's weights hold NaN or an infinity. Pass init='zeros' to start afresh."
-            )
-        return value
-
-    return starting(model.linear.weight), None if model.linear.bias is None else starting(model.linear.bias)
+def _objective(
+    model: LogisticRegression, rows: Rows, options: FitOptions, seed: int, resume: State | None
+) -> tuple[Objective, CrossValidation | None]:
+    """J, with its l2 as given, by cross-validation, or else scikit-learn's C=1."""
+    if options.l2 != "cv":
+        l2 = (0 if options.firth else 1 / rows.total_weight) if options.l2 is None else options.l2
+        return Objective(model.likelihood, float(l2), options.l1), None
+    if not model.weight.requires_grad:
+        raise InputError("fit.l2: cv has nothing to choose, as the model's weight is frozen.")
+    rows, (_, bias) = _without_frozen(model, rows)
+    cv = CrossValidation.restore(resume) if resume else choose_l2(rows, bias is not None, options, seed)
+    return Objective(model.likelihood, cv.l2, options.l1), cv
 
 
-def _assign(model: LogisticRegression, weight: Tensor, bias: Tensor | None) -> None:
-    with torch.inference_mode(model.linear.weight.is_inference()), torch.no_grad():
-        model.linear.weight.copy_(weight.to(model.linear.weight.dtype))
-        if bias is not None:
-            model.linear.bias.copy_(bias.to(model.linear.bias.dtype))
+def _fit_exactly(
+    model: LogisticRegression,
+    rows: Rows,
+    objective: Objective,
+    options: FitOptions,
+    names: Sequence[str | Term] | None,
+    resume: State | None,
+    watch: Callable[[Progress], None],
+) -> tuple[Solution, LikelihoodFit | None]:
+    rows, start = _without_frozen(model, rows)
+    l2, constant = objective.l2, 0.0
+    if not model.weight.requires_grad:  # its penalty is then a constant, and the bias has none
+        constant = objective.value(torch.zeros(()), model.weight.cpu().double())
+        objective, names = Objective(objective.likelihood), ["the intercept"]
+
+    def whole(free: Parameters) -> Parameters:
+        if not model.weight.requires_grad:
+            return model.weight, free[0][:, 0]
+        return free[0], model.bias if free[1] is None else free[1]
+
+    def watch_whole(progress: Progress) -> None:
+        value = progress.objective + constant
+        watch(replace(progress, objective=value, parameters=lambda: whole(progress.parameters()), l2=l2))
+
+    estimate = None
+    if objective.l2 or objective.l1:
+        solution = finish(solve_penalised(rows, start, objective, options, resume), watch_whole)
+    else:
+        solution, estimate = finish(solve_unpenalised(rows, start, options, names, resume), watch_whole)
+    _assign(model, whole(parted(solution.theta, start[1] is not None)))
+    return replace(solution, value=solution.value + constant), estimate
+
+
+def _without_frozen(model: LogisticRegression, rows: Rows) -> tuple[Rows, Parameters]:
+    """The rows with a frozen parameter's part of the logits as their offset, and what is left to fit."""
+    weight = model.weight.detach().to(rows.device, copy=True)
+    if model.bias is None:
+        return rows, (weight, None)
+    bias, count = model.bias.detach().to(rows.device, copy=True), len(rows.x)
+    if not model.bias.requires_grad:
+        return replace(rows, offset=bias.double().expand(count, -1).squeeze(1).to(rows.x.device)), (
+            weight,
+            None,
+        )
+    if model.weight.requires_grad:
+        return rows, (weight, bias)
+    blocks = (rows.features(span, torch.float64) for span in spans(count, rows.block_rows(torch.float64)))
+    offset = torch.cat([linear(x, weight.double(), None) for x in blocks]).to(rows.x.device)
+    if not rows.sum(offset.sum()).isfinite():
+        rows.require_finite()
+    return replace(rows, x=offset.new_ones(count, 1), offset=offset), (bias[:, None], None)
+
+
+def _assign(model: LogisticRegression, parameters: Parameters) -> None:
+    for own, value in zip((model.weight, model.bias), parameters, strict=True):
+        if own is not None and value is not None and own.requires_grad:
+            head.assign(own, value)

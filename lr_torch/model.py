@@ -1,11 +1,12 @@
-"""The model: one linear layer and a sigmoid."""
+"""The model: one linear layer and a sigmoid. Next, objective.py measures its errors."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
 from lr_torch.errors import InputError
+from lr_torch.objective import Likelihood, likelihood_of
 
 
 class LogisticRegression(nn.Module):
@@ -36,8 +37,7 @@ class LogisticRegression(nn.Module):
         self.in_features = in_features
         self.num_classes = num_classes
         self.output = output
-        outputs = 1 if num_classes == 2 else num_classes
-        self.linear = nn.Linear(in_features, outputs, bias=bias, device=device, dtype=dtype)
+        self.linear = nn.Linear(in_features, self.out_features, bias=bias, device=device, dtype=dtype)
 
     def forward(self, x: Tensor) -> Tensor:
         logits = self.logits(x)
@@ -46,14 +46,35 @@ class LogisticRegression(nn.Module):
         return logits.sigmoid() if self.num_classes == 2 else logits.softmax(-1)
 
     def logits(self, x: Tensor) -> Tensor:
-        """The scores before the sigmoid or softmax."""
+        """The scores before the sigmoid or softmax. SGD trains whatever this computes."""
         logits: Tensor = self.linear(x)
         return logits.squeeze(-1) if self.num_classes == 2 else logits
 
-    def predict(self, x: Tensor) -> Tensor:
-        """The index of the likeliest class, (..., d) -> (...)."""
-        logits = self.logits(x)
+    def predict(self, x: Any) -> Tensor:
+        """The index of the likeliest class, (..., d) -> (...), for a tensor or an array of any real type."""
+        logits = self.logits(torch.as_tensor(x).to(self.weight))
         return (logits > 0).long() if self.num_classes == 2 else logits.argmax(-1)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return likelihood_of(self.num_classes)
+
+    # The rest lets code that expects an nn.Linear take this in its place.
+
+    @property
+    def out_features(self) -> int:
+        return 1 if self.num_classes == 2 else self.num_classes
+
+    @property
+    def weight(self) -> Tensor:
+        return self.linear.weight
+
+    @property
+    def bias(self) -> Tensor | None:
+        return self.linear.bias
+
+    def reset_parameters(self) -> None:
+        self.linear.reset_parameters()
 
     def extra_repr(self) -> str:
         return f"num_classes={self.num_classes}, output={self.output!r}"

@@ -1,92 +1,112 @@
-"""What both solvers minimise:
+"""The loss, and the cost J that training minimises. Next, closed_form.py derives its gradient.
 
     J(W, b) = sum_i s_i * loss_i / sum_i s_i  +  (l2 / 2) * ||W||^2  +  l1 * ||W||_1
 
-`loss_i` is row i's negative log-likelihood and `s_i` its weight. The intercept b is never penalised.
+`loss_i` is minus the logarithm of the probability that the model gives to row i's true class, and `s_i`
+is the row's weight. The intercept b is never penalised.
 """
 
-import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lr_torch.rows.labelled import Block, Rows
-from lr_torch.rows.products import linear
 
-_ONE = torch.ones((), dtype=torch.float32, device="cpu")  # a Python 1 would be made a tensor at every step
+class Block(NamedTuple):
+    """Some rows. J is a sum over blocks, so one loss serves a mini-batch, a huge file and a cluster."""
 
-
-def probabilities(logits: Tensor) -> Tensor:
-    """Each class's probability, from (n,) logits for two classes or (n, k) for more: -> (n, classes).
-
-    Class 0 of two is not 1 - p, which would lose a tiny probability.
-    """
-    if logits.ndim == 1:
-        return torch.stack([-logits, logits], dim=1).sigmoid_()
-    return logits.softmax(1) if _fills_vectors(logits) else logits.T.softmax(0).T
+    x: Any  # (m, d) features: a tensor, or sparse rows that nn.Linear takes for one
+    target: Tensor  # (m,) class indices
+    weight: Tensor  # (m,) each row's weight in the sum, such as s_i / sum_i s_i
+    offset: Tensor | None = None  # a known part of the logits, added to the model's
+    part: float = 1.0  # this block's part of the penalty
 
 
-def losses(logits: Tensor, y: Tensor) -> Tensor:
-    """-log p(y_i), from (n,) logits for two classes or (n, k) for more: -> (n,).
+class Likelihood(Protocol):
+    """What logits say about a row's class. Each method works row by row."""
 
-    No probability is formed, so a confident mistake keeps its loss and its gradient.
-    """
-    if y.ndim != 1:  # a column of labels must not broadcast against the logits
-        y = y.reshape(len(logits))
-    if logits.ndim == 1:
-        # -log sigmoid(z) for class 1 and -log sigmoid(-z) for class 0. Unlike the usual (1 - y) z - log
-        # sigmoid(z), this subtracts nothing, so tiny losses keep their digits.
-        return F.softplus(logits * _ONE.sub(y, alpha=2), threshold=40)
-    if _fills_vectors(logits):
-        return -logits.log_softmax(1).gather(1, y[:, None].long())[:, 0]
-    return -logits.T.log_softmax(0).gather(0, y[None].long())[0]
+    def loss(self, logits: Tensor, target: Tensor) -> Tensor:
+        """(m,) -log p(target). No probability is formed, so a confident mistake keeps its gradient."""
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        """(m, classes)."""
+
+    def variance(self, logits: Tensor) -> Tensor:
+        """(m, logits in a row) p (1 - p), which is how much the loss curves in each logit."""
 
 
-def _fills_vectors(logits: Tensor) -> bool:
-    """Whether a softmax vectorises along each row. If not, it is faster across the rows, classes first."""
-    return logits.shape[1] >= 16 and logits.is_contiguous()
+class Bernoulli:
+    """Two classes, and (m,) logits z: p(1) = sigmoid(z) and p(0) = sigmoid(-z)."""
+
+    def loss(self, logits: Tensor, target: Tensor) -> Tensor:
+        sign = 1 - 2 * target.view_as(logits)
+        return F.softplus(sign * logits, threshold=40)  # softplus(-z) = -log sigmoid(z)
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return torch.stack([-logits, logits], dim=1).sigmoid_()  # 1 - p would lose a tiny probability
+
+    def variance(self, logits: Tensor) -> Tensor:
+        return (logits.sigmoid() * (-logits).sigmoid())[:, None]
 
 
-def weighted_loss(logits: Tensor, block: Block) -> Tensor:
-    """A block's share of the first term: sum_i s_i * loss_i, summed in the precision of the weights."""
-    each = losses(logits, block.y)
-    return block.weight.dot(each if each.dtype == block.weight.dtype else each.to(block.weight.dtype))
+class Categorical:
+    """k classes, and (m, k) logits z: p = softmax(z)."""
+
+    def loss(self, logits: Tensor, target: Tensor) -> Tensor:
+        return F.nll_loss(self._along_classes(torch.log_softmax, logits), target.long(), reduction="none")
+
+    def probabilities(self, logits: Tensor) -> Tensor:
+        return self._along_classes(torch.softmax, logits)
+
+    def variance(self, logits: Tensor) -> Tensor:
+        p = self.probabilities(logits)
+        likeliest = p.round()  # 1 for a class above a half, where 1 - p would lose the others' tiny sum
+        others = p.addcmul(p, likeliest, value=-1).sum(1, keepdim=True)
+        return p * (1 - p).lerp_(others, likeliest)
+
+    @staticmethod
+    def _along_classes(function: Any, logits: Tensor) -> Tensor:
+        """A few classes do not fill the processor's vectors, so it is faster to work across the rows."""
+        is_long = logits.shape[1] >= 16 and logits.is_contiguous()
+        return function(logits, 1) if is_long else function(logits.T, 0).T
+
+
+def likelihood_of(num_classes: int) -> Likelihood:
+    return Bernoulli() if num_classes == 2 else Categorical()
 
 
 @dataclass(frozen=True)
-class Penalty:
-    l2: float
+class Objective:
+    likelihood: Likelihood
+    l2: float = 0.0
     l1: float = 0.0
 
-    def add_l2(self, loss: Tensor, weight: Tensor, part: float = 1.0) -> Tensor:
-        """The loss plus a part of the L2 term. A block of rows carries its part, and the parts sum to 1."""
-        if not self.l2:
-            return loss
-        flat = weight if weight.ndim == 1 else weight.flatten()
-        return loss.add(flat.dot(flat), alpha=part * self.l2 / 2)
+    def loss(self, logits: Tensor, block: Block) -> Tensor:
+        """The block's share of J's first term."""
+        if block.offset is not None:
+            logits = logits + block.offset
+        return block.weight.dot(self.likelihood.loss(logits, block.target).to(block.weight.dtype))
 
-    def add_both(self, loss: Tensor, weight: Tensor) -> Tensor:
-        return self.add_l2(loss, weight).add(weight.abs().sum(), alpha=self.l1)
+    def with_ridge(self, loss: Tensor, weight: Tensor, part: float = 1.0) -> Tensor:
+        """loss + part * (l2 / 2) * ||W||^2, which is all of J that has a gradient everywhere."""
+        return loss.add(weight.square().sum(), alpha=part * self.l2 / 2) if self.l2 else loss
 
+    def value(self, loss: Tensor, weight: Tensor) -> float:
+        """J, from the loss of all rows."""
+        smooth = float(self.with_ridge(loss, weight))
+        return smooth + self.l1 * float(weight.abs().sum()) if self.l1 else smooth
 
-NO_PENALTY = Penalty(0.0)
-
-
-def default_l2(total_weight: float) -> float:
-    """scikit-learn's C=1."""
-    return 1 / total_weight
-
-
-def evaluate(rows: Rows, weight: Tensor, bias: Tensor | None, penalty: Penalty = NO_PENALTY) -> float:
-    """J over all rows of all processes. With no penalty, that is the mean loss."""
-    with torch.no_grad():
-        blocks = rows.blocks(weight.dtype)
-        (loss,) = rows.add_up((weighted_loss(linear(b.x, weight, bias), b).cpu().double(),) for b in blocks)
-        return float(penalty.add_both(loss / rows.total_weight, weight.cpu().double()))
+    def shrink_(self, weight: Tensor, rate: Tensor) -> None:
+        """L1's step. |w| has no gradient at 0, so move each weight towards 0 and stop it there."""
+        pull = rate * self.l1
+        weight -= weight.clamp(-pull, pull)
 
 
-def zero_weights_loss(rows: Rows) -> float:
-    """J at W = 0, b = 0, where every class is equally likely."""
-    return math.log(rows.num_classes)
+def losses(logits: Tensor, y: Tensor) -> Tensor:
+    return likelihood_of(2 if logits.ndim == 1 else 3).loss(logits, y)
+
+
+def probabilities(logits: Tensor) -> Tensor:
+    return likelihood_of(2 if logits.ndim == 1 else 3).probabilities(logits)

@@ -107,7 +107,7 @@ def test_the_callers_modes_do_not_reach_the_solver(solver, context):
     x, y = sample(3000, 50)
     expected, _ = fitted(x.astype(np.float32), y, solver=solver, dtype=torch.float32, init="zeros")
     with context():
-        model = LogisticRegression(50, device="cpu").requires_grad_(False)
+        model = LogisticRegression(50, device="cpu")
         fit(
             model,
             torch.from_numpy(x).float(),

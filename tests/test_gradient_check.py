@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lr_torch import FitError, InputError, LogisticRegression, check_gradients, closed_form, objective
+from lr_torch import FitError, InputError, LogisticRegression, check_gradients, closed_form, sgd
+from lr_torch.objective import Block, Objective, likelihood_of
 from tests import reference
 from tests.reference import fitted, sample
 
@@ -41,11 +42,13 @@ def test_the_closed_form_matches_finite_differences(classes):
     theta = np.random.default_rng(0).standard_normal((1 if classes == 2 else classes, 4))
 
     def value(theta):
-        return reference.objective(x, y, theta[:, :3], theta[:, 3], 0.2, 0.1, row_weight)
+        return reference.objective(x, y, theta[:, :3], theta[:, 3], 0.2, 0, row_weight)
 
     nudges = 1e-6 * np.eye(theta.size).reshape(-1, *theta.shape)
     expected = [(value(theta + nudge) - value(theta - nudge)) / 2e-6 for nudge in nudges]
-    parts = closed_form.gradients(*map(torch.tensor, (x, y, row_weight, theta[:, :3], theta[:, 3])), 0.2, 0.1)
+    block = Block(*map(torch.tensor, (x, y, row_weight / row_weight.sum())))
+    objective = Objective(likelihood_of(classes), l2=0.2)
+    parts = closed_form.gradients(torch.tensor(theta[:, :3]), torch.tensor(theta[:, 3]), objective, block)
     np.testing.assert_allclose(torch.column_stack(parts).flatten(), expected, atol=1e-8)
 
 
@@ -58,23 +61,44 @@ def test_a_gradient_near_zero_is_no_false_alarm(shift):
 
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e3])
-def test_a_planted_wrong_gradient_is_caught(monkeypatch, classes, scale):
-    true_losses = objective.losses
-
-    def same_value_wrong_gradient(logits, y):
-        return true_losses(logits + 1e-7 * (logits - logits.detach()), y)
-
-    monkeypatch.setattr(objective, "losses", same_value_wrong_gradient)
+@pytest.mark.parametrize("slope", [-1, 1 + 1e-7])
+def test_a_module_with_a_wrong_backward_pass_fails(classes, scale, slope):
     x, y = sample(classes=classes)
     torch.manual_seed(0)
+    model = LogisticRegression(5, classes)
+    model.linear.register_forward_hook(lambda _, __, z: z.detach() + slope * (z - z.detach()))
     with pytest.raises(FitError, match="disagree"):
-        check_gradients(LogisticRegression(5, classes), scale * x, y)
+        check_gradients(model, scale * x, y)
+
+
+def test_a_subclass_whose_gradient_has_the_wrong_sign_fails():
+    class Backwards(LogisticRegression):
+        def logits(self, x):
+            return 2 * super().logits(x).detach() - super().logits(x)
+
+    with pytest.raises(FitError, match="disagree"):
+        check_gradients(Backwards(5), *sample())
+
+
+def test_a_fault_in_the_loops_own_gradient_fails_both_the_check_and_the_fit(monkeypatch):
+    true = sgd.gradients
+    monkeypatch.setattr(sgd, "gradients", lambda *given: (true(*given)[0], *(-g for g in true(*given)[1:])))
+    with pytest.raises(FitError, match="disagree"):
+        check_gradients(LogisticRegression(5), *sample())
+    with pytest.raises(FitError, match="diverged"):
+        fitted(*sample(), solver="sgd")
 
 
 def test_a_planted_wrong_penalty_is_caught(monkeypatch):
-    monkeypatch.setattr(objective.Penalty, "add_l2", lambda self, loss, w: loss + self.l2 * (w * w).sum())
+    monkeypatch.setattr(Objective, "with_ridge", lambda self, loss, w, part: loss + self.l2 * (w * w).sum())
     with pytest.raises(FitError, match="disagree"):
         check_gradients(LogisticRegression(5), *sample())
+
+
+def test_frozen_parameters_are_checked_too_and_stay_frozen():
+    model = LogisticRegression(5).requires_grad_(False)
+    assert check_gradients(model, *sample()) <= 1e-10
+    assert not model.weight.requires_grad
 
 
 def test_nan_is_bad_input_not_a_mismatch():

@@ -9,7 +9,8 @@ PACKAGE = Path(__file__).parents[1] / "lr_torch"
 # From the bottom. A file may import from its own line and from those before it.
 LAYERS = [
     "errors",
-    "model objective closed_form sgd rows",
+    "model objective closed_form sgd",
+    "rows",
     "solvers",
     "gradient_check fitting",
     "storage metrics summary",

@@ -16,11 +16,11 @@ from torch import Tensor
 from lr_torch.errors import FitWarning, InputError
 from lr_torch.fitting import fit, training_rows
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import Penalty, probabilities
+from lr_torch.objective import Objective, probabilities
 from lr_torch.rows.devices import storable, with_float64
 from lr_torch.rows.features import Features, all_logits, as_features, as_tensor
 from lr_torch.rows.labelled import Rows
-from lr_torch.solvers.verdicts import too_narrow
+from lr_torch.solvers.progress import Stop
 from lr_torch.summary.inference import summarise
 from lr_torch.summary.options import SummaryOptions
 from lr_torch.summary.text import Summary
@@ -151,11 +151,11 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
             self.module_, x, y, _weights(sample_weight, len(y)), self._class_weight(), device
         )
 
-    def _penalty(self, C: float, rows: Rows) -> Penalty:
+    def _penalty(self, C: float, rows: Rows) -> Objective:
         if not C > 0 or not 0 <= self.l1_ratio <= 1:
             raise InputError(f"C must be above 0 and l1_ratio from 0 to 1, not {C!r} and {self.l1_ratio!r}.")
         strength = 1 / (float(C) * rows.total_weight)
-        return Penalty(strength * (1 - self.l1_ratio), strength * self.l1_ratio)
+        return Objective(rows.likelihood, strength * (1 - self.l1_ratio), strength * self.l1_ratio)
 
     def _fit(self, rows: Rows, C: float, firth: bool = False) -> None:
         penalty = self._penalty(math.inf if firth else C, rows)
@@ -171,7 +171,7 @@ class BaseClassifier(ClassifierMixin, BaseEstimator):
         }
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             self.result_ = fit(self.module_, rows.x, rows.y, **options)
-            if too_narrow(torch.float32) in self.result_.message:
+            if self.result_.stop is Stop.NEEDS_FLOAT64:
                 self.result_ = fit(self.module_.to(rows.device).double(), rows.x, rows.y, **options)
         self.n_iter_ = np.array([max(len(self.result_.history) - 1, 1)])
         if not self.result_.converged:

@@ -12,14 +12,13 @@ from torch import Tensor
 from lr_torch.errors import InputError
 from lr_torch.estimator.base import BaseClassifier, on_host
 from lr_torch.estimator.classifier import LogisticClassifier
-from lr_torch.objective import weighted_loss
+from lr_torch.objective import Objective
 from lr_torch.rows.devices import plain_modes
 from lr_torch.rows.features import as_tensor
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.products import linear
 from lr_torch.solvers.cross_validation import Paths
 from lr_torch.solvers.options import FitOptions
-from lr_torch.solvers.problem import Problem
 
 
 class LogisticClassifierCV(BaseClassifier):
@@ -69,7 +68,10 @@ class LogisticClassifierCV(BaseClassifier):
             raise InputError(f"Cs must be a count above 0, or a list of finite values, not {self.Cs!r}.")
         splits = list(check_cv(self.cv, labels, classifier=True).split(labels, labels, groups))
         training = [
-            rows.where(torch.bincount(as_tensor(train), minlength=len(x)).to(rows.x.device))
+            rows.weighted(
+                (1 if rows.weight is None else rows.weight)
+                * torch.bincount(as_tensor(train), minlength=len(x)).to(rows.x.device)
+            )
             for train, _ in splits
         ]
         if not all(part.class_totals.all() for part in training):
@@ -77,13 +79,14 @@ class LogisticClassifierCV(BaseClassifier):
 
         scores = []
         with plain_modes(rows.device):
-            whole = Problem.of(rows, self._penalty(1.0, rows), self.fit_intercept)
-            paths = Paths(whole, training, FitOptions(tol=self.tol, max_iter=self.max_iter))
+            paths = Paths(
+                rows, training, self.fit_intercept, FitOptions(tol=self.tol, max_iter=self.max_iter)
+            )
             for C in self.Cs_:
                 models = paths.advance([self._penalty(C, part) for part in training])
                 scores.append(
                     [
-                        self._held_out_score(rows, test, *fitted)
+                        self._held_out_score(rows, test, fitted.weight, fitted.bias)
                         for (_, test), fitted in zip(splits, models, strict=True)
                     ]
                 )
@@ -111,5 +114,7 @@ class LogisticClassifierCV(BaseClassifier):
 def _mean_loss(rows: Rows, index: Tensor, weight: Tensor, bias: Tensor | None) -> float:
     """Over the rows that the index picks, which are copied a few at a time."""
     blocks = (rows.take(part, weight.dtype) for part in index.split(rows.block_rows(weight.dtype) // 4))
-    loss, total = rows.add_up((weighted_loss(linear(b.x, weight, bias), b), b.weight.sum()) for b in blocks)
+    loss, total = rows.add_up(
+        (Objective(rows.likelihood).loss(linear(b.x, weight, bias), b), b.weight.sum()) for b in blocks
+    )
     return float(loss / total)

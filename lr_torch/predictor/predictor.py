@@ -20,7 +20,7 @@ from lr_torch.errors import FitWarning, InputError
 from lr_torch.metrics.scores import Assessment, assess, decide
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import probabilities
-from lr_torch.rows.devices import choose_device, storable
+from lr_torch.rows.devices import choose_device, with_float64
 from lr_torch.rows.features import Features, all_logits
 from lr_torch.rows.labelled import Rows
 from lr_torch.storage import load_with_metadata, save
@@ -124,10 +124,8 @@ def load_predictor(path: str | PathLike[str], device: str = "cpu", **reading: An
     `reading` are keys of the config's `data` section that say how to read a table, such as `decimal`.
     """
     model, saved = load_with_metadata(path)
-    where = choose_device(device)
-    model.to(
-        where, storable(torch.float64, where)
-    )  # so that a row's result does not depend on those around it
+    # In float64, a row's result does not depend on the rows around it.
+    model.to(with_float64(choose_device(device)), torch.float64)
     if "preparation" in saved:
         preparation = restore(saved["preparation"], saved["format_version"])
     else:

@@ -9,13 +9,13 @@ import torch
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.fitting import FitResult, fit
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import Penalty
 from lr_torch.predictor.predictor import Predictor
-from lr_torch.rows.devices import storable
+from lr_torch.rows.devices import with_float64
+from lr_torch.rows.features import exceeds_float32
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.processes import Group
+from lr_torch.solvers.exact.problem import far_offsets
 from lr_torch.solvers.options import FitOptions
-from lr_torch.solvers.problem import Problem
 from lr_torch.solvers.progress import Progress, State
 from lr_torch.summary.inference import summarise
 from lr_torch.summary.options import SummaryOptions
@@ -39,6 +39,8 @@ class Training:
 
     @classmethod
     def of(cls, dataset: Dataset, options: FitOptions, device: torch.device, group: Group = None) -> Self:
+        if options.solver != "sgd" or exceeds_float32(dataset.train.x):
+            device = with_float64(device)
         sets = _sets(dataset, device, group)
         return cls(dataset, options, sets, _new_model(sets["train"], options))
 
@@ -82,11 +84,11 @@ class Training:
 
 def _new_model(rows: Rows, options: FitOptions) -> LogisticRegression:
     """In float32, unless that would round the features or the exact optimum."""
-    would_be_rounded = rows.x.dtype.itemsize == 8 or rows.x.dtype == torch.int32
+    would_be_rounded = exceeds_float32(rows.x)
     if options.solver == "exact" and not would_be_rounded:
         # The solver centres a column that lies far from 0. The intercept must then cancel it, digit by digit.
-        would_be_rounded = options.unpenalised or Problem.of(rows, Penalty(0, 0), True).centre is not None
-    dtype = storable(torch.float64 if would_be_rounded else torch.float32, rows.device)
+        would_be_rounded = options.unpenalised or far_offsets(rows) is not None
+    dtype = torch.float64 if would_be_rounded else torch.float32
     return LogisticRegression(rows.width, rows.num_classes, device=rows.device, dtype=dtype)
 
 

@@ -1,13 +1,17 @@
-"""From the name of a device to one that is there."""
+"""Choosing a device, what it can hold, and the modes of torch that would spoil exact arithmetic."""
 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
+from typing import Any
 
 import torch
 
 from lr_torch.errors import InputError
+
+_CPU = torch.device("cpu")
+_PRODUCTS: Any = (torch.backends.cuda.matmul, torch.backends.mkldnn.matmul)  # type: ignore[attr-defined]
 
 
 def choose_device(name: str) -> torch.device:
@@ -35,12 +39,14 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
-_CPU = torch.device("cpu")
-
-
 def with_float64(device: torch.device) -> torch.device:
     """This device, or the CPU in place of Apple's GPUs, which have no float64."""
     return _CPU if device.type == "mps" else device
+
+
+def device_for(x: object, device: torch.device) -> torch.device:
+    """Where to work on these features. An Apple GPU has no sparse rows either."""
+    return device if isinstance(x, torch.Tensor) else with_float64(device)
 
 
 def storable(dtype: torch.dtype, device: torch.device) -> torch.dtype:
@@ -50,7 +56,29 @@ def storable(dtype: torch.dtype, device: torch.device) -> torch.dtype:
 
 @contextmanager
 def plain_modes(device: torch.device) -> Iterator[None]:
-    """Set aside the caller's no_grad, inference mode, autocast and default device."""
+    """Set aside the caller's no_grad, inference mode, autocast, default device and TF32."""
     on_cpu = nullcontext() if torch.get_default_device() == _CPU else _CPU  # that mode slows every call
-    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False), on_cpu:
+    is_rounding = any(backend.fp32_precision not in ("none", "ieee") for backend in _PRODUCTS)
+    with (
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(device.type, enabled=False),
+        on_cpu,
+        _full_precision() if is_rounding else nullcontext(),
+    ):
         yield
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """torch has one setting for all backends and one for each. It will not read the first if they clash."""
+    overall, each = "highest", [backend.fp32_precision for backend in _PRODUCTS]
+    with suppress(RuntimeError):
+        overall = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(overall)
+        for backend, precision in zip(_PRODUCTS, each, strict=True):
+            backend.fp32_precision = precision

@@ -1,6 +1,5 @@
 """A matrix of features, dense or sparse, in memory or mapped from disk, and how it is cut into blocks."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from lr_torch.errors import InputError
 from lr_torch.model import LogisticRegression
+from lr_torch.rows.devices import device_for, with_float64
 from lr_torch.rows.products import linear
 from lr_torch.rows.sparse import SparseRows
 
@@ -26,22 +26,25 @@ GPU_BLOCK_BYTES = 512 * 2**20
 def as_tensor(values: Any) -> Tensor:
     """A tensor that shares the memory of a tensor, an array or a read-only map wherever torch can."""
     if isinstance(values, Tensor):
+        if values.is_complex():
+            raise InputError(f"Expected real numbers, but got values of type {values.dtype}.")
         if values.is_inference() and values.layout == torch.strided:
             return torch.from_dlpack(values.detach())  # autograd refuses a tensor made in inference mode
         return values.detach()
+    if np.ma.is_masked(values):
+        place = tuple(np.argwhere(np.ma.getmask(values))[0].tolist())
+        raise InputError(f"The array has a masked value at {place}. Fill it in, or leave out its row.")
     array = np.asarray(values)
     if array.dtype == object:  # as a data frame of numbers and booleans comes
         with suppress(TypeError, ValueError):
             array = array.astype(np.float64)
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"Expected numbers, but got values of type {array.dtype}.")
+    if array.dtype.kind not in "biuf" or array.itemsize > 8:
+        raise InputError(f"Expected numbers, real and of up to 64 bits, but got the type {array.dtype}.")
     if array.dtype.kind == "u" and array.itemsize > 1 and array.ndim == 1:  # torch can only convert these
         array = array.astype(np.float64)
     if not array.dtype.isnative or any(stride < 0 or stride % array.itemsize for stride in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The given NumPy array is not writable")  # it is only read
-        return torch.from_numpy(array)
+    return torch.from_numpy(array) if array.flags.writeable else torch.from_dlpack(array)
 
 
 def as_features(x: Any) -> Features:
@@ -53,12 +56,11 @@ def as_features(x: Any) -> Features:
     if x.ndim != 2:
         raise InputError(f"x must have the shape (rows, features), not {tuple(x.shape)}.")
     if not isinstance(x, Tensor):
+        as_tensor(np.empty(0, x.dtype))  # refuses a type that is not real
         return SparseRows.from_scipy(x)
     if x.layout == torch.strided:
         return x
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        x = x.to_sparse_csr()
+    x = x.to(with_float64(x.device)).to_sparse_csr()
     return SparseRows(x.crow_indices(), x.col_indices(), x.values(), x.shape[1])
 
 
@@ -70,6 +72,11 @@ def delivered[Values: Features](x: Values, device: torch.device, dtype: torch.dt
     """x on the device, as `dtype`. It travels in the narrower type, in a copy that converts nothing."""
     narrows = dtype.itemsize < x.dtype.itemsize
     return cast(Values, x.to(dtype).to(device) if narrows else x.to(device).to(dtype))
+
+
+def exceeds_float32(x: Features) -> bool:
+    """Whether float32 would round these features."""
+    return x.dtype.itemsize == 8 or x.dtype in (torch.int32, torch.uint32)
 
 
 def require_width(model: LogisticRegression, x: Features) -> None:
@@ -96,8 +103,9 @@ def spans(count: int, size: int) -> list[slice]:
 def logit_blocks(model: LogisticRegression, x: Features) -> Iterator[Tensor]:
     """The model's logits for x, block by block, on the model's device and in its dtype."""
     require_width(model, x)
-    weight = model.linear.weight.detach()
-    bias = None if model.linear.bias is None else model.linear.bias.detach()
+    device = device_for(x, model.weight.device)
+    weight = model.weight.detach().to(device)
+    bias = None if model.bias is None else model.bias.detach().to(device)
     for span in spans(len(x), block_rows(x, len(weight), weight.device, weight.dtype)):
         yield linear(delivered(x[span], weight.device, weight.dtype), weight, bias)
 

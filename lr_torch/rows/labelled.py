@@ -4,27 +4,22 @@ The rows may be dense or sparse, on the device, in the host's memory or mapped f
 data or one process's share of it. A row of weight 0 counts nowhere, which splits data without a copy.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from lr_torch.errors import InputError
+from lr_torch.objective import Block, Likelihood, Objective, likelihood_of
 from lr_torch.rows import processes
-from lr_torch.rows.devices import storable
+from lr_torch.rows.devices import device_for, storable, with_float64
 from lr_torch.rows.features import Features, as_features, as_tensor, block_rows, delivered, spans
 from lr_torch.rows.processes import Group
 
 _LABELS_AT_ONCE = 2**18
-
-
-class Block(NamedTuple):
-    x: Features  # (m, d)
-    y: Tensor  # (m,) class indices
-    weight: Tensor  # (m,) s_i, the row's weight times its class's weight
 
 
 @dataclass(frozen=True)
@@ -37,6 +32,7 @@ class Rows:
     group: Group
     class_totals: Tensor  # (k,) the sum of s_i in each class, over all processes; float64 on the CPU
     count: int  # rows whose weight is not 0, over all processes
+    offset: Tensor | None = None  # added to each row's logits
 
     @classmethod
     def of(
@@ -50,19 +46,27 @@ class Rows:
         group: Group = None,
     ) -> Rows:
         """Check the labels and weights, and move everything to the device if it fits there."""
-        x, device = as_features(x), torch.device(device)
+        x = as_features(x)
+        device = device_for(x, torch.device(device))
         y = _column("y", y, len(x))
         weight = None if weight is None else _column("sample_weight", weight, len(x))
         totals, count = _tally(y, weight, num_classes, group)
-        if _fits(x, device):
-            x = delivered(x, device, storable(x.dtype, device))
+        exact = x.dtype != torch.float64 and (weight is None or weight.dtype != torch.float64)
+        if not exact and with_float64(device) != device:
+            x = x.to(with_float64(device))
+        elif _fits(x, device):
+            x = x.to(device)
         y = y.to(x.device, storable(y.dtype, x.device))
-        weight = None if weight is None else weight.to(x.device, storable(weight.dtype, x.device))
+        weight = None if weight is None else weight.to(x.device)
         return cls(x, y, weight, None, device, group, totals, count)
 
     @property
     def num_classes(self) -> int:
         return len(self.class_totals)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return likelihood_of(self.num_classes)
 
     @property
     def outputs(self) -> int:
@@ -82,13 +86,26 @@ class Rows:
         on_device = class_weight.to(self.device, storable(class_weight.dtype, self.device))
         return replace(self, class_weight=on_device, class_totals=self.class_totals * class_weight)
 
-    def where(self, mask: Tensor) -> Rows:
-        """Only the rows that the mask picks, without a copy of x."""
-        weight = mask if self.weight is None else self.weight * mask
+    def weighted(self, weight: Tensor) -> Rows:
+        """These rows with other row weights, without a copy of x."""
         totals, count = _tally(self.y, weight, self.num_classes, self.group)
         if self.class_weight is not None:
             totals = totals * self.class_weight.cpu()
         return replace(self, weight=weight, class_totals=totals, count=count)
+
+    def split(self, held: Tensor) -> tuple[Rows, Rows]:
+        """What is left when this much of each row's weight is held out, and what is held out."""
+        if self.weight is None:
+            rest = ~held
+        else:
+            rest = self.weight & ~held if held.dtype == torch.bool else self.weight - held
+        return self.weighted(rest), self.weighted(held)
+
+    def picked(self, index: Tensor, x: Features) -> Rows:
+        """The rows at these positions, with `x` as their features."""
+        weight = torch.ones_like(index, dtype=torch.bool) if self.weight is None else self.weight[index]
+        offset = None if self.offset is None else self.offset[index]
+        return replace(self, x=x, y=self.y[index], offset=offset).weighted(weight)
 
     def evenly_spaced(self, count: int) -> Rows:
         """A copy of about `count` of the rows, at even steps through each process's share."""
@@ -99,9 +116,7 @@ class Rows:
                 for span in spans(len(self.x), max(_LABELS_AT_ONCE // step, 1) * step)
             ]
         )
-        weight = None if self.weight is None else self.weight[index]
-        sample = replace(self, x=self.x.index_select(0, index), y=self.y[index], weight=weight)
-        return sample.where(torch.ones_like(index, dtype=torch.bool))
+        return self.picked(index, self.x.index_select(0, index))
 
     def on(self, device: torch.device) -> Rows:
         """These rows, delivered to another device."""
@@ -122,14 +137,21 @@ class Rows:
     def block_rows(self, dtype: torch.dtype) -> int:
         return block_rows(self.x, self.outputs, self.device, dtype)
 
-    def blocks(self, dtype: torch.dtype) -> Iterator[Block]:
-        """All of this process's rows in order; one empty block if it has none."""
-        return (self.take(span, dtype) for span in spans(len(self.x), self.block_rows(dtype)))
+    def blocks(self, dtype: torch.dtype, size: int | None = None) -> Iterator[Block]:
+        """This process's rows that have weight, in order. There is always a block, if an empty one."""
+        for span in spans(len(self.x), size or self.block_rows(dtype)):
+            yield self.take(span if self.weight is None else self.present(span), dtype)
 
     def take(self, rows: slice | Tensor, dtype: torch.dtype) -> Block:
         """The rows that a slice or an index picks, on the device, as `dtype`."""
+        return Block(self.features(rows, dtype), *self.labels_and_weights(rows, dtype), self.offsets(rows))
+
+    def features(self, rows: slice | Tensor, dtype: torch.dtype) -> Features:
         x = self.x[rows] if isinstance(rows, slice) else self.x.index_select(0, rows)
-        return Block(delivered(x, self.device, dtype), *self.labels_and_weights(rows, dtype))
+        return x if x.dtype == dtype and x.device == self.device else delivered(x, self.device, dtype)
+
+    def offsets(self, rows: slice | Tensor) -> Tensor | None:
+        return None if self.offset is None else self.offset[rows].to(self.device)
 
     def labels_and_weights(self, rows: slice | Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         y = delivered(self.y[rows], self.device, torch.int64)
@@ -138,6 +160,13 @@ class Rows:
         else:
             weight = delivered(self.weight[rows], self.device, dtype)
         return y, weight if self.class_weight is None else weight * self.class_weight.to(dtype)[y]
+
+    @torch.no_grad()
+    def mean_loss(self, logits_of: Callable[[Any], Tensor], dtype: torch.dtype) -> Tensor:
+        """J's first term over all processes, as float64 on the CPU."""
+        loss = Objective(self.likelihood).loss
+        (total,) = self.add_up((loss(logits_of(b.x), b).cpu().double(),) for b in self.blocks(dtype))
+        return total / self.total_weight
 
     def sum(self, tensor: Tensor) -> Tensor:
         """The sum over all processes."""
@@ -197,7 +226,7 @@ def _tally(y: Tensor, weight: Tensor | None, num_classes: int, group: Group) -> 
     tally = processes.add_up(tally, group)  # before refusing, so that all processes refuse together
     count, bad_labels, bad_weights = tally[-3:].tolist()
     if bad_labels:
-        found = ", ".join(f"{label:g}" for label in y.double().unique()[:12].tolist())
+        found = ", ".join(f"{label:g}" for label in y.cpu().double().unique()[:12].tolist())
         raise InputError(f"y must hold class indices from 0 to {num_classes - 1}, but it holds {found}.")
     if bad_weights:
         raise InputError("Row weights must be finite, and none may be negative.")

@@ -1,7 +1,5 @@
 """The products with a block of features, above all x W' and r' x, which is where the time of a fit goes."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,16 +13,9 @@ _NUMPY_WORK = 2**32
 
 
 def linear(x: Tensor | SparseRows, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """The logits x W' + b, as `nn.Linear` gives them: (n,) for one output, else (n, k).
-
-    One output's weight may be a plain (d,) vector, which leaves autograd the fewest steps to retrace.
-    """
-    if weight.ndim == 1:
-        if bias is not None and isinstance(x, Tensor) and 0 < x.numel() < _PARALLEL_ENTRIES:
-            return torch.addmv(bias, x, weight)
-        weight = weight[None]
+    """The logits x W' + b, as the module gives them but on every core: (n,) for one output, else (n, k)."""
     if isinstance(x, SparseRows):
-        logits = _SparseProduct.apply(weight, x)
+        logits = x @ weight.T
     elif (lanes := _lanes(x)) > 1:
         by_lane = torch.bmm(weight.expand(lanes, -1, -1), x.unflatten(0, (lanes, -1)).mT)
         logits = by_lane.transpose(0, 1).flatten(1).T
@@ -59,16 +50,3 @@ def _lanes(x: Tensor) -> int:
     if x.numel() < _PARALLEL_ENTRIES or not x.is_cpu or 1 not in x.stride():
         return 1
     return next(lanes for lanes in range(torch.get_num_threads(), 0, -1) if len(x) % lanes == 0)
-
-
-class _SparseProduct(torch.autograd.Function):
-    """x W' for a sparse x, with its transpose as the backward pass."""
-
-    @staticmethod
-    def forward(ctx: Any, weight: Tensor, x: SparseRows) -> Tensor:
-        ctx.x = x
-        return x @ weight.T
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return weighted_sums(gradient, ctx.x), None

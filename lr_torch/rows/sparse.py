@@ -4,9 +4,15 @@ import warnings
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 lazy from scipy.sparse import csr_array
+
+# torch calls its CSR layout a beta once in a process. Let it do so here, so that no fit touches the filters.
+with warnings.catch_warnings(action="ignore"):
+    torch.sparse_csr_tensor([0], [], [], (0, 1), device="cpu", check_invariants=False)
 
 
 @dataclass(frozen=True)
@@ -71,6 +77,13 @@ class SparseRows:
         entries = shifts + torch.arange(len(shifts), device=self.device)
         return SparseRows(starts, self.columns[entries], self.values[entries], self.width)
 
+    def only(self, columns: Tensor) -> SparseRows:
+        """These columns, which ascend. Unlike `index_select`, it takes no memory for those left out."""
+        places = torch.searchsorted(columns, self.columns.long())
+        kept = torch.cat([columns, columns.new_full((1,), -1)])[places] == self.columns
+        starts = F.pad(kept.cumsum(0), (1, 0))[self.starts.long()].to(self.starts.dtype)
+        return SparseRows(starts, places[kept].to(self.columns.dtype), self.values[kept], len(columns))
+
     def to(self, target: torch.device | torch.dtype) -> SparseRows:
         if isinstance(target, torch.dtype):
             return replace(self, values=self.values.to(target))
@@ -81,6 +94,23 @@ class SparseRows:
 
     def square(self) -> SparseRows:
         return replace(self, values=self.values.square())
+
+    def abs(self) -> SparseRows:
+        return replace(self, values=self.values.abs())
+
+    def __sub__(self, row: Tensor) -> SparseRows:
+        """Each row less this one, which should be 0 in all but a few columns."""
+        repeated = csr_array(np.ones((len(self), 1), np.int8)) @ csr_array(row[None].cpu().numpy())
+        return self.from_scipy(self.to_scipy() - repeated).to(self.device)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        """This is how the rows pass through `nn.Linear`, and autograd through them."""
+        if function is not F.linear:
+            return NotImplemented
+        x, weight, bias = args
+        logits = _Product.apply(weight, x)
+        return logits if bias is None else logits + bias
 
     def __matmul__(self, matrix: Tensor) -> Tensor:
         """(n, d) @ (d, k) -> (n, k)."""
@@ -95,9 +125,18 @@ class SparseRows:
         return (self._csr().t() @ matrix.T).T
 
     def _csr(self) -> Tensor:
-        with warnings.catch_warnings():
-            # torch 2.11 says that the checks are "implicitly" off even when asked to leave them out.
-            warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)")
-            return torch.sparse_csr_tensor(
-                self.starts, self.columns, self.values, self.shape, check_invariants=False
-            )
+        parts = (self.starts, self.columns, self.values)
+        return torch.sparse_csr_tensor(*parts, self.shape, check_invariants=False)
+
+
+class _Product(torch.autograd.Function):
+    """x W' for a sparse x, with its transpose as the backward pass."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor, x: SparseRows) -> Tensor:
+        ctx.x = x
+        return x @ weight.T
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient.T @ ctx.x, None

@@ -51,7 +51,8 @@ def solver_line(options: FitOptions, l2: float) -> str:
     """`options` have their learning rate filled in."""
     penalty = "Firth's" if options.firth else f"l2 {l2:.6g}, l1 {options.l1:.6g}"
     chosen = " (l2 by cross-validation)" if options.l2 == "cv" else ""
-    sgd = f"SGD, lr {options.lr or 0:.4g}, batch size {options.batch_size}"
+    rate = f"lr {options.lr:.4g}" if options.lr else "a rate for each column"
+    sgd = f"SGD, {rate}, batch size {options.batch_size}"
     return f"Solver: {sgd if options.solver == 'sgd' else 'exact'}. Penalty: {penalty}{chosen}."
 
 

@@ -27,8 +27,8 @@ class FitOptions:
         lr_decay: SGD's rate is multiplied by this after each epoch.
         patience: Stop SGD after this many epochs without a lower validation loss, and keep the best epoch.
         validation_fraction: The share of the training rows that patience sets aside.
-        tol: The exact solver ends within this relative distance of the optimal objective. Left out: 1e-6,
-            and float64's rounding level for small or unpenalised problems.
+        tol: The exact solver ends once it has proved J within this relative distance of its optimum. Left
+            out: 1e-6, and small or unpenalised problems go on to float64's rounding level.
         max_iter: The exact solver's iteration limit.
         folds: The number of folds for l2: cv.
     """
@@ -85,6 +85,11 @@ class FitOptions:
     def unpenalised(self) -> bool:
         """Whether this is a fit that standard errors describe: maximum likelihood, or Firth's."""
         return self.firth or (self.l2 == 0 and self.l1 == 0)
+
+    @property
+    def tolerance(self) -> float:
+        """The relative gap that counts as the optimum. float64 cannot prove one under 1e-15."""
+        return max(self.tol or 1e-6, 1e-15)
 
     def _require(self, key: str, expected: str, holds: bool) -> None:
         if not holds:

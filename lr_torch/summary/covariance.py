@@ -13,16 +13,16 @@ from torch import Tensor
 from lr_torch.rows.devices import with_float64
 from lr_torch.rows.labelled import Rows
 from lr_torch.solvers.unpenalised.design import by_class
-from lr_torch.solvers.unpenalised.estimate import Estimate
-from lr_torch.solvers.unpenalised.information import losses_and_errors
+from lr_torch.solvers.unpenalised.information import errors
+from lr_torch.solvers.unpenalised.solve import LikelihoodFit
 from lr_torch.solvers.unpenalised.triangle import from_blocks
 
 
-def model_based(estimate: Estimate) -> Tensor:
+def model_based(estimate: LikelihoodFit) -> Tensor:
     return estimate.inverse_root / estimate.class_totals.sum().sqrt()
 
 
-def sandwich(estimate: Estimate, rows: Rows, sampling_weights: bool) -> Tensor:
+def sandwich(estimate: LikelihoodFit, rows: Rows, sampling_weights: bool) -> Tensor:
     """A frequency weight w makes a row w observations. A sampling or a class's weight scales one's loss."""
     rows = rows.on(with_float64(rows.device))
     design, theta = estimate.design.to(rows.device), estimate.theta.to(rows.device)
@@ -34,8 +34,8 @@ def sandwich(estimate: Estimate, rows: Rows, sampling_weights: bool) -> Tensor:
         """Rows whose Gram matrix is M / (sum_i s_i)^2."""
         for block in design.blocks(rows):
             size = block.weight if sampling_weights else (block.weight / rows.total_weight).sqrt()
-            _, errors = losses_and_errors(block.z @ theta.T, block.y)
-            yield by_class(errors * (size * class_weight[block.y])[:, None], block.z)
+            slopes = errors(rows.likelihood, block.logits(theta), block.y)
+            yield by_class(slopes * (size * class_weight[block.y])[:, None], block.z)
 
     middle = from_blocks(scores(), rows).cpu()
     return estimate.inverse_root @ (middle @ estimate.inverse_root).T

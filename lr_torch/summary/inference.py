@@ -10,10 +10,9 @@ from lr_torch.errors import InputError
 from lr_torch.fitting import FitResult
 from lr_torch.model import LogisticRegression
 from lr_torch.rows.labelled import Rows
-from lr_torch.rows.terms import Term
+from lr_torch.rows.terms import Term, as_terms, level_groups
 from lr_torch.solvers.unpenalised.design import against_first
-from lr_torch.solvers.unpenalised.estimate import Estimate
-from lr_torch.solvers.unpenalised.naming import as_terms, level_groups
+from lr_torch.solvers.unpenalised.solve import LikelihoodFit
 from lr_torch.summary import covariance, notes
 from lr_torch.summary.likelihood import likelihood_statistics
 from lr_torch.summary.options import SummaryOptions
@@ -78,7 +77,7 @@ def summarise(
     return Summary(title, table, statistics, remarks, options.level, uncertainty)
 
 
-def _coefficients(model: LogisticRegression, estimate: Estimate | None, terms: Sequence[Term]) -> Tensor:
+def _coefficients(model: LogisticRegression, estimate: LikelihoodFit | None, terms: Sequence[Term]) -> Tensor:
     """(k - 1, 1 + d)."""
     if estimate is not None:
         return in_user_units(*estimate.design.expand(estimate.theta), terms)
@@ -90,7 +89,7 @@ def _coefficients(model: LogisticRegression, estimate: Estimate | None, terms: S
     return in_user_units(weight, bias, terms)
 
 
-def _lengths(directions: Tensor, estimate: Estimate, terms: Sequence[Term]) -> Tensor:
+def _lengths(directions: Tensor, estimate: LikelihoodFit, terms: Sequence[Term]) -> Tensor:
     """How far each coefficient moves along these directions of theta, as a root sum of squares."""
     moves = estimate.design.expand(directions.reshape(-1, *estimate.theta.shape))
     return in_user_units(*moves, terms).norm(dim=0)
@@ -114,7 +113,7 @@ def _shown(terms: Sequence[Term], redundant: Sequence[int], intercept: bool) -> 
     return [0] * intercept + [1 + j for j in range(len(terms)) if j not in hidden]
 
 
-def _is_finite(coefficients: Tensor, estimate: Estimate | None, terms: Sequence[Term]) -> Tensor:
+def _is_finite(coefficients: Tensor, estimate: LikelihoodFit | None, terms: Sequence[Term]) -> Tensor:
     """A coefficient that any separating direction moves has no finite estimate, responsible or not."""
     if estimate is None or estimate.separation is None:
         return torch.ones_like(coefficients, dtype=torch.bool)

@@ -4,10 +4,10 @@ import math
 
 import torch
 
-from lr_torch.solvers.unpenalised.estimate import Estimate
+from lr_torch.solvers.unpenalised.solve import LikelihoodFit
 
 
-def likelihood_statistics(estimate: Estimate) -> dict[str, float]:
+def likelihood_statistics(estimate: LikelihoodFit) -> dict[str, float]:
     """The null model has only the intercepts, or with none of those, equal probabilities."""
     totals = estimate.class_totals
     observations = float(totals.sum())

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from lr_torch.fitting import FitResult
 from lr_torch.rows.labelled import Rows
-from lr_torch.rows.terms import Term
-from lr_torch.solvers.unpenalised.estimate import Estimate
-from lr_torch.solvers.unpenalised.naming import listed, redundancy_message
+from lr_torch.rows.terms import Term, listed_terms
+from lr_torch.solvers.unpenalised.redundancy import redundancy_message
+from lr_torch.solvers.unpenalised.solve import LikelihoodFit
 from lr_torch.summary.options import SummaryOptions
 
 _MOST_REFERENCES = 20
@@ -46,7 +46,7 @@ def notes(
 def _why_no_errors(result: FitResult, terms: Sequence[Term]) -> str:
     if result.separating:
         return (
-            f"No p-values: the classes are separated by {listed(result.separating, terms)}. "
+            f"No p-values: the classes are separated by {listed_terms(result.separating, terms)}. "
             "With two classes, fit.firth: true gives them."
         )
     needs = {"fit.l2: 0": result.l2, "fit.l1: 0": result.l1, "fit.solver: exact": result.converged is None}
@@ -56,7 +56,7 @@ def _why_no_errors(result: FitResult, terms: Sequence[Term]) -> str:
     return f"No p-values: the fit did not converge. {result.message}"
 
 
-def _about_errors(estimate: Estimate, options: SummaryOptions) -> Iterator[str]:
+def _about_errors(estimate: LikelihoodFit, options: SummaryOptions) -> Iterator[str]:
     scaled_by = "sampling weights" if options.weights == "sampling" else None
     scaled_by = "class weights" if estimate.class_weight is not None else scaled_by
     total = float(estimate.class_totals.sum())

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from lr_torch.errors import InputError
 from lr_torch.model import LogisticRegression
-from lr_torch.rows.features import Features, all_logits
+from lr_torch.rows.features import Features, all_logits, spans
 from lr_torch.solvers.unpenalised.design import Design
 from lr_torch.solvers.unpenalised.triangle import triangle
 from lr_torch.summary.options import require_level
@@ -42,7 +42,7 @@ class Uncertainty:
         k = logits.shape[1]
         own = torch.eye(k, dtype=torch.bool)
         low, high = torch.empty(2, *logits.shape, dtype=torch.float64)
-        for span in self.design.spans(len(x), k * k):
+        for span in spans(len(x), self.design.block_rows(k * k)):
             others = logits[span, None, :].masked_fill(own, -torch.inf)  # (m, class, the other classes)
             log_odds = logits[span] - others.logsumexp(2)
             slopes = (own.double() - others.softmax(2))[:, :, 1:]  # of the log-odds in each logit

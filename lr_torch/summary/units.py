@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from lr_torch.rows.terms import Term
-from lr_torch.solvers.unpenalised.naming import level_groups
+from lr_torch.rows.terms import Term, level_groups
 
 
 def in_user_units(slopes: Tensor, intercepts: Tensor | None, terms: Sequence[Term]) -> Tensor:

@@ -17,7 +17,7 @@ from lr_torch import train
 from lr_torch.run import record as recorder
 from lr_torch.run import results
 
-MODULES = "storage run/job solvers/stochastic/sgd run/tensorboard run/folder run/record run/results"
+MODULES = "storage run/job sgd run/tensorboard run/folder run/record run/results"
 WATCHED = tuple(str(Path(train.__file__).parent / name) for name in MODULES.split())
 
 

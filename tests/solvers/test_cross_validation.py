@@ -16,7 +16,7 @@ def test_the_curve_is_the_peers_and_its_lowest_point_is_fitted(classes):
 
     def held_out_loss(fold, l2):
         train = folds != fold
-        peer = Peer(C=1 / (l2 * train.sum()), solver="newton-cholesky", tol=1e-10).fit(x[train], y[train])
+        peer = Peer(alpha=l2 * train.sum(), solver="newton-cholesky", tol=1e-10).fit(x[train], y[train])
         return objective(x[~train], y[~train], peer.coef_, peer.intercept_, l2=0)
 
     expected = np.array([[held_out_loss(fold, l2) for l2 in result.cv.l2s.tolist()] for fold in range(3)])

@@ -27,7 +27,7 @@ from lr_torch.data.table.target import (
 from lr_torch.errors import InputError
 lazy from lr_torch.rows.features import as_tensor
 lazy from lr_torch.rows.splits import held_out
-lazy from lr_torch.solvers.unpenalised.likelihood_fit import MAX_COEFFICIENTS
+lazy from lr_torch.solvers.unpenalised.solve import MAX_COEFFICIENTS
 
 
 def load(options: DataOptions, seed: int, unpenalised: bool = False) -> Dataset:

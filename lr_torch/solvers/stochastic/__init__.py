@@ -1,0 +1,1 @@
+"""What surrounds the loop in sgd.py. Read epochs.py first."""

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from lr_torch.rows.labelled import Rows
-from lr_torch.solvers.stochastic.batches import Stretch
+from lr_torch.solvers.stochastic.batches import BatchGroup
 
-Run = Callable[[Stretch], Tensor]
+type Run = Callable[[BatchGroup], Tensor]
 
 
 def can_replay(rows: Rows) -> bool:
@@ -17,12 +17,14 @@ def can_replay(rows: Rows) -> bool:
 
 
 def replayed(run: Run, device: torch.device) -> Run:
-    """`run`, captured the first time that a stretch of each shape comes, and replayed from then on."""
-    graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, Stretch, Tensor]] = {}
+    """`run`, captured the first time that a group of each shape comes, and replayed from then on."""
+    graphs: dict[tuple[int, ...], tuple[torch.cuda.CUDAGraph, BatchGroup, Tensor]] = {}
     side = torch.cuda.Stream(device)
 
-    def capture(stretch: Stretch) -> Tensor:
-        inputs = stretch._replace(tensors=tuple(tensor.clone() for tensor in stretch.tensors))
+    def capture(group: BatchGroup) -> Tensor:
+        inputs = BatchGroup(
+            group.positions.clone(), group.target.clone(), group.weight.clone(), group.lengths
+        )
         # Capture needs a warm-up on its own stream. It runs no kernel itself, so the warm-up is the real run.
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
@@ -30,15 +32,15 @@ def replayed(run: Run, device: torch.device) -> Run:
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
         with torch.cuda.graph(graph, stream=side, capture_error_mode="thread_local"):
-            graphs[stretch.lengths] = graph, inputs, run(inputs)
+            graphs[group.lengths] = graph, inputs, run(inputs)
         return losses.clone()
 
-    def replay(stretch: Stretch) -> Tensor:
+    def replay(group: BatchGroup) -> Tensor:
         with torch.cuda.device(device):
-            if stretch.lengths not in graphs:
-                return capture(stretch)
-            graph, inputs, losses = graphs[stretch.lengths]
-            for fixed, new in zip(inputs.tensors, stretch.tensors, strict=True):
+            if group.lengths not in graphs:
+                return capture(group)
+            graph, inputs, losses = graphs[group.lengths]
+            for fixed, new in zip(inputs[:-1], group[:-1], strict=True):
                 fixed.copy_(new)
             graph.replay()
             return losses.clone()

@@ -1,0 +1,1 @@
+"""The exact fit without a penalty. Read solve.py first."""

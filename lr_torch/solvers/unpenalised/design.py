@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lr_torch.rows.features import Features, delivered, dense, spans
+from lr_torch.rows.features import Features, delivered, dense
 from lr_torch.rows.labelled import Rows
 
 _CPU_ENTRIES = 2**18  # a block and its weighted copy stay in cache
@@ -23,6 +23,12 @@ class DesignBlock(NamedTuple):
     z: Tensor  # (m, p) float64
     y: Tensor  # (m,)
     weight: Tensor  # (m,) s_i / sum_i s_i, all above 0
+    offset: Tensor | None
+
+    def logits(self, theta: Tensor) -> Tensor:
+        """As the model gives them: (m,) for two classes, else (m, k)."""
+        logits = self.z @ theta[0] if len(theta) == 1 else class_logits(self.z, theta)
+        return logits if self.offset is None else logits + self.offset
 
 
 @dataclass(frozen=True)
@@ -45,16 +51,17 @@ class Design:
         torch.sub(chosen, self.centre, out=z[:, self.intercept :])
         return z
 
-    def spans(self, count: int, copies: int) -> list[slice]:
-        """Blocks of rows, for a caller that holds so many copies of each. They depend on the width alone."""
+    def block_rows(self, copies: int) -> int:
+        """For a caller that holds so many copies of each row. It depends on the width alone."""
         entries = _CPU_ENTRIES if self.centre.is_cpu else _GPU_ENTRIES
-        return spans(count, max(entries // ((self.width + 1) * copies), 2 * self.width))
+        return max(entries // ((self.width + 1) * copies), 2 * self.width)
 
     def blocks(self, rows: Rows) -> Iterator[DesignBlock]:
         """This process's rows that have weight; one empty block if there are none."""
-        for span in self.spans(len(rows.x), rows.outputs):
-            block = rows.take(span if rows.weight is None else rows.present(span), torch.float64)
-            yield DesignBlock(self.matrix(block.x), block.y, block.weight / rows.total_weight)
+        for block in rows.blocks(torch.float64, self.block_rows(rows.outputs)):
+            yield DesignBlock(
+                self.matrix(block.x), block.target, block.weight / rows.total_weight, block.offset
+            )
 
     def theta(self, weight: Tensor, bias: Tensor | None) -> Tensor:
         """The coefficients of a model whose other features have weight 0."""

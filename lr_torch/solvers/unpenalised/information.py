@@ -12,11 +12,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from lr_torch.objective import losses, probabilities
+from lr_torch import closed_form
+from lr_torch.objective import Likelihood
 from lr_torch.rows.labelled import Rows
-from lr_torch.solvers import hessian
+from lr_torch.solvers.exact.hessians.full import loss_hessian
 from lr_torch.solvers.unpenalised.design import Design, DesignBlock, by_class, class_logits
 from lr_torch.solvers.unpenalised.triangle import SAFE_PIVOT, from_blocks, from_gram
+
+_LONGEST_MOVE = 0.5  # of a probability, as a share of itself
 
 
 @dataclass(frozen=True)
@@ -45,49 +48,56 @@ class Information:
 
 def information(rows: Rows, design: Design, theta: Tensor, least_pivot: float = SAFE_PIVOT) -> Information:
     """One pass over the rows, or two if H is nearly singular."""
-    loss, gradient, matrix = rows.add_up(_share(block, theta) for block in design.blocks(rows))
+    loss, gradient, matrix = rows.add_up(
+        _share(rows.likelihood, block, theta) for block in design.blocks(rows)
+    )
     root = from_gram(matrix, least_pivot)
     if root is None:
-        root = from_blocks((part for b in design.blocks(rows) for part in _square_roots(b, theta)), rows)
+        parts = (part for b in design.blocks(rows) for part in _square_roots(rows.likelihood, b, theta))
+        root = from_blocks(parts, rows)
     identity = torch.eye(len(root), dtype=root.dtype, device=root.device)
     inverse_root = torch.linalg.solve_triangular(root, identity, upper=True)
     return Information(theta, float(loss), float(loss), gradient, root, inverse_root)
 
 
-def losses_and_errors(odds: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row's loss (m,), and its derivatives p_i - t_i in the (m, k - 1) log-odds against class 0."""
-    with torch.inference_mode(False), torch.enable_grad():
-        odds = odds.clone().requires_grad_()
-        each = losses(_as_logits(odds), y.clone())
-        (errors,) = torch.autograd.grad(each.sum(), odds)
-    return each.detach(), errors
+def duality_gap(rows: Rows, design: Design, point: Information, extent: Tensor) -> float:
+    """A bound on the loss minus its lowest value, as in exact/gap.py. `extent` bounds each column's |z|.
+
+    Moved as Newton's step would move them, the probabilities cancel the gradient. If none falls by as much
+    as a half, they are a dual point, and their chi-squared is the decrement squared.
+    """
+    step = -point.solve(point.gradient)
+
+    def too_long(block: DesignBlock) -> tuple[Tensor]:
+        p, lengths = rows.likelihood.probabilities(block.logits(point.theta)), class_logits(block.z, step)
+        return (((lengths - (p * lengths).sum(1, keepdim=True) < -_LONGEST_MOVE) & (p > 0)).sum(),)
+
+    is_short = float((step.abs() @ extent).sum()) <= _LONGEST_MOVE  # which usually saves the pass
+    if is_short or not rows.add_up(map(too_long, design.blocks(rows)))[0]:
+        return min(point.decrement**2, point.loss)
+    return point.loss
 
 
-def _share(block: DesignBlock, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    z, y, weight = block
-    odds = z @ theta.T
-    each, errors = losses_and_errors(odds, y)
-    p, variance = (part[:, -len(theta) :] for part in hessian.mean_and_variance(_as_logits(odds)))
-    return (
-        each @ weight,
-        (errors * weight[:, None]).T @ z,
-        hessian.hessian(z, p, variance * weight[:, None], weight),
-    )
+def errors(likelihood: Likelihood, logits: Tensor, y: Tensor) -> Tensor:
+    """(m, k - 1) p_i - t_i, without class 0."""
+    return closed_form.errors(likelihood, logits, y)[:, logits.ndim - 1 :]
 
 
-def _square_roots(block: DesignBlock, theta: Tensor) -> Iterator[Tensor]:
+def _share(likelihood: Likelihood, block: DesignBlock, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    z, y, weight, _ = block
+    logits = block.logits(theta)
+    gradient = (errors(likelihood, logits, y) * weight[:, None]).T @ z
+    return likelihood.loss(logits, y) @ weight, gradient, loss_hessian(likelihood, z, logits, weight, first=1)
+
+
+def _square_roots(likelihood: Likelihood, block: DesignBlock, theta: Tensor) -> Iterator[Tensor]:
     """Rows whose Gram matrix is the block's share of H: diag(p) - p p' = sum_c p_c (e_c - p)(e_c - p)'."""
-    z, _, weight = block
-    p = probabilities(class_logits(z, theta))
+    z, weight, p = block.z, block.weight, likelihood.probabilities(block.logits(theta))
     if len(theta) == 1:
         yield z * (weight * p.prod(1)).sqrt()[:, None]
         return
     for c in range(p.shape[1]):
         away = -p
-        away[:, c] += 1
+        away[:, c] = 0
+        away[:, c] = -away.sum(1)  # 1 - p_c, with the digits of a tiny one
         yield by_class(away[:, 1:] * (weight * p[:, c]).sqrt()[:, None], z)
-
-
-def _as_logits(odds: Tensor) -> Tensor:
-    """As the model gives them: (m,) for two classes, else (m, k)."""
-    return odds[:, 0] if odds.shape[1] == 1 else torch.nn.functional.pad(odds, (1, 0))

@@ -9,6 +9,7 @@ from torch import Tensor
 from lr_torch.errors import InputError
 from lr_torch.rows.features import delivered, dense
 from lr_torch.rows.labelled import Rows
+from lr_torch.rows.terms import Term, listed_terms
 from lr_torch.solvers.unpenalised.design import Design
 from lr_torch.solvers.unpenalised.triangle import from_blocks, from_gram, triangle
 
@@ -27,6 +28,7 @@ class Basis:
     design: Design
     redundant: tuple[int, ...]  # the features that were offered and left out
     extent: Tensor  # (p,) the largest |z| in each column
+    typical: Tensor  # (p,) the median |z| in each, leaving out zeros
     offered: Design
     transfer: Tensor  # (p, offered p) the combination of the kept columns that stands for each offered one
 
@@ -63,7 +65,7 @@ def find_basis(rows: Rows, columns: Sequence[int], intercept: bool) -> Basis:
 
     def tamed(some: Rows) -> Iterator[Tensor]:
         """Scaling a row changes no dependence. Unscaled, one far outlier would hide the other rows."""
-        for z, _, _ in offered.blocks(some):
+        for z, *_ in offered.blocks(some):
             excess = (z.abs() / (_OUTLYING * typical)).amax(1, keepdim=True).clamp(min=1)
             yield z / (excess * some.count**0.5)
 
@@ -76,12 +78,19 @@ def find_basis(rows: Rows, columns: Sequence[int], intercept: bool) -> Basis:
         transfer = torch.linalg.solve_triangular(root, directions.T @ upper, upper=True)
     chosen = kept[intercept:]
     design = replace(offered, columns=offered.columns[chosen], centre=offered.centre[chosen])
-    return Basis(design, tuple(offered.columns[~chosen].tolist()), extent[kept], offered, transfer)
+    return Basis(
+        design,
+        tuple(offered.columns[~chosen].tolist()),
+        extent[kept],
+        typical.minimum(extent)[kept],
+        offered,
+        transfer,
+    )
 
 
 def _extent(rows: Rows, design: Design) -> Tensor:
     extent = design.centre.new_zeros(design.size)
-    for z, _, _ in design.blocks(rows):
+    for z, *_ in design.blocks(rows):
         extent = extent.maximum(z.abs_().amax(0)) if len(z) else extent
     extent = rows.gather(extent[None]).amax(0)
     if not ((extent == 0) | (extent.clamp(*_SIZES) == extent)).all():
@@ -99,3 +108,8 @@ def _is_independent(upper: Tensor, design: Design, stored_as: torch.dtype) -> Te
     offset = torch.nn.functional.pad(design.centre.abs(), (int(design.intercept), 0))
     rounding = torch.finfo(stored_as).eps if stored_as.is_floating_point else 0.0
     return unexplained > (4 * rounding * (1 + offset / spread)).clamp(TOLERANCE, _LOOSEST)
+
+
+def redundancy_message(redundant: Sequence[int], terms: Sequence[Term]) -> str:
+    names = listed_terms(redundant, terms)
+    return f"Left out as redundant (constant, or a combination of earlier terms): {names}."

@@ -175,7 +175,7 @@ def test_many_levels_give_sparse_features_that_equal_the_dense_ones(read_column)
 
 def test_limits(read_column, monkeypatch):
     cells = [f"shop {row % 30}" for row in range(90)]
-    monkeypatch.setattr("lr_torch.solvers.unpenalised.likelihood_fit.MAX_COEFFICIENTS", 20)
+    monkeypatch.setattr("lr_torch.solvers.unpenalised.solve.MAX_COEFFICIENTS", 20)
     with pytest.raises(InputError, match="32 terms, 30 of them from 'x'"):
         read_column(cells)
     monkeypatch.setattr(learning, "MAX_LEVELS", 20)

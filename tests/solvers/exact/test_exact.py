@@ -123,7 +123,7 @@ def test_a_huge_cell_on_the_wrong_side_holds_its_column_at_zero():
 def test_columns_whose_squares_overflow_float32():
     x, y = sample(20_000, 20)
     model, _ = fitted((1e20 * x).astype(np.float32), y)
-    peer = Peer(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(x, y)
+    peer = Peer(alpha=0, solver="newton-cholesky", tol=1e-10).fit(x, y)
     assert objective(1e20 * x, y, *weights_of(model)) <= objective(x, y, peer.coef_, peer.intercept_, 0) * (
         1 + 1e-6
     )
@@ -199,10 +199,10 @@ def test_l1_meets_the_optimality_conditions_with_exact_zeros(rows, columns, clas
 
 
 @pytest.mark.parametrize(("rows", "columns"), [(5000, 60), (150, 2500)])
-def test_l1_by_default_is_as_low_as_liblinear(rows, columns):
+def test_l1_by_default_is_as_low_as_scikit_learns(rows, columns):
     x, y = sample(rows, columns)
     model, _ = fitted(x.astype(np.float32), y, dtype=torch.float32, l1=1 / rows, l2=0.0, bias=False)
-    peer = Peer(solver="liblinear", l1_ratio=1, tol=1e-9, fit_intercept=False, max_iter=1000).fit(x, y)
+    peer = Peer(solver="newton-cd", l1_ratio=1, tol=1e-9, fit_intercept=False, max_iter=1000).fit(x, y)
     lowest = objective(x, y, peer.coef_, 0, 0, 1 / rows)
     assert objective(x, y, *weights_of(model), 0, 1 / rows) <= lowest * (1 + 1e-6)
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import cross_val_score
 
 from lr_torch import FitWarning, LogisticRegression, fit
 from lr_torch.estimator import LogisticClassifierCV
-from lr_torch.solvers import row_space
+from lr_torch.solvers.exact import row_space
 from tests.reference import fitted, labels_for, objective, peer_optimum, sample, weights_of
 
 pytestmark = pytest.mark.filterwarnings(
@@ -103,6 +103,6 @@ def test_cross_validation(classes):
     x, y = sample(80, 2000, classes)
     x[:, :50] += y[:, None]
     ours = LogisticClassifierCV(Cs=[1e-4, 1e-2, 1], cv=3).fit(x.astype(np.float32), y)
-    peers = [Peer(C=C, solver="newton-cg", tol=1e-10) for C in ours.Cs_]
+    peers = [Peer(alpha=1 / C, solver="newton-cg", tol=1e-10) for C in ours.Cs_]
     expected = [cross_val_score(peer, x, y, cv=3, scoring="neg_log_loss") for peer in peers]
     np.testing.assert_allclose(ours.scores_.T, expected, rtol=2e-3)

@@ -80,7 +80,9 @@ def test_an_epoch_holds_each_present_row_once():
     weight = torch.arange(5000) % 3
     rows = Rows.of(torch.zeros(5000, 1), torch.arange(5000) % 2, weight, num_classes=2, device="cpu")
     taken = [
-        batch.rows for stretch in Batches(rows, 7, 0, torch.float32).epoch(0) for batch in stretch.batches()
+        batch
+        for group in Batches(rows, 7, 0, torch.float32).epoch(0)
+        for batch in group.positions.split(list(group.lengths))
     ]
     assert {len(batch) for batch in taken[:-1]} == {7}
     assert torch.equal(torch.cat(taken).sort().values, weight.nonzero()[:, 0])

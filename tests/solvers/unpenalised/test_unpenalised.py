@@ -15,7 +15,7 @@ from scipy.sparse import csr_array
 from lr_torch import FitWarning, InputError, LogisticRegression, fit
 from lr_torch.objective import losses
 from lr_torch.rows.labelled import Rows
-from lr_torch.solvers.unpenalised.likelihood_fit import MAX_COEFFICIENTS
+from lr_torch.solvers.unpenalised.solve import MAX_COEFFICIENTS
 from lr_torch.summary.inference import summarise
 from lr_torch.summary.options import SummaryOptions
 

@@ -33,7 +33,7 @@ def find_cuts(pairs: Pairs, candidates: Tensor, is_level: Tensor) -> Cuts:
 def without(pairs: Pairs, cuts: Cuts) -> Pairs:
     """The pairs that the cuts do not separate."""
     ignored = []
-    for z, y, _ in _as_given(pairs):
+    for z, y, *_ in _as_given(pairs):
         sides = (z[:, cuts.features] - cuts.thresholds).sign()
         ignored.append(own_minus_each(sides @ cuts.above, y) > 0)
     return replace(pairs, ignored=ignored)
@@ -44,7 +44,7 @@ def _ranges(pairs: Pairs) -> tuple[Tensor, Tensor]:
     rows = pairs.rows
     low = pairs.scale.new_full((rows.num_classes, rows.width), torch.inf)
     high = -low
-    for z, y, _ in _as_given(pairs):
+    for z, y, *_ in _as_given(pairs):
         for c in y.unique().tolist():
             own = z[y == c]
             low[c], high[c] = low[c].minimum(own.amin(0)), high[c].maximum(own.amax(0))

@@ -6,8 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lr_torch.objective import probabilities
-from lr_torch.solvers.unpenalised.design import DesignBlock, class_logits
+from lr_torch.solvers.unpenalised.design import DesignBlock
 from lr_torch.solvers.unpenalised.information import Information
 from lr_torch.solvers.unpenalised.separation.pairs import NULL, Pairs
 from lr_torch.solvers.unpenalised.triangle import from_blocks
@@ -37,7 +36,7 @@ def proven_ties(pairs: Pairs, theta: Tensor) -> Tensor:
     """
 
     def doubts(block: DesignBlock, rivals: Tensor) -> Tensor:
-        p = probabilities(class_logits(block.z, theta.view(pairs.shape)))
+        p = pairs.rows.likelihood.probabilities(block.logits(theta.view(pairs.shape)))
         return p * block.weight[:, None] * (rivals & (p > _IN_DOUBT))
 
     def weighted_vectors() -> Iterator[Tensor]:

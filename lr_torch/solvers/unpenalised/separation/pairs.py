@@ -18,13 +18,8 @@ NULL = 1e-12  # and so is a singular value below this
 class Pairs:
     rows: Rows
     design: Design
-    scale: Tensor  # (p,) each column's root mean square
+    scale: Tensor  # (p,) each column's typical size, which a few huge cells do not change
     ignored: list[Tensor] | None = None  # for each block, an (m, k) mask of pairs that no longer count
-
-    @classmethod
-    def of(cls, rows: Rows, design: Design) -> Pairs:
-        (squares,) = rows.add_up((block.z.square_().sum(0),) for block in design.blocks(rows))
-        return cls(rows, design, (squares / rows.count).sqrt())
 
     @property
     def shape(self) -> tuple[int, int]:

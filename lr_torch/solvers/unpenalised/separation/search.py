@@ -12,12 +12,11 @@ from torch import Tensor
 lazy from scipy import sparse
 lazy from scipy.optimize import linprog
 
-from lr_torch.errors import FitError
 from lr_torch.solvers.unpenalised.separation.pairs import NULL, TIE, Pairs, null_space
 
 
-class TooLarge(Exception):
-    """The question needs a linear program in more dimensions than were allowed."""
+class Undecided(Exception):
+    """The question needs a linear program that has too many dimensions, or cannot be solved."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def widest_cone(pairs: Pairs, ties: Tensor, free: Tensor, guess: Tensor, most_di
         if not len(wrong):
             return Cone(ties, space, direction, moved)
         if space.shape[1] > most_dimensions:
-            raise TooLarge
+            raise Undecided
         working = torch.cat([working, wrong]).unique(dim=0)
         solution, is_tied = _separate_most(working @ space)
         direction = F.normalize(space @ solution, dim=0)
@@ -103,7 +102,7 @@ def _separate_most(vectors: Tensor) -> tuple[Tensor, Tensor]:
         bounds=[(None, None)] * rank + [(0, 1)] * count,
     )
     if not answer.success:
-        raise FitError(f"The test for separation failed: {answer.message} Set fit.l2 above 0, or fit.firth.")
+        raise Undecided
     solution = torch.from_numpy(answer.x).to(vectors.device)
     unwhiten = (right[:rank].T / singular[:rank]).to(vectors.device)
     return unwhiten @ solution[:rank], solution[rank:] < 0.5

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor
 
 from lr_torch.rows.labelled import Rows
+from lr_torch.rows.terms import Term, listed_terms
 from lr_torch.solvers.unpenalised.information import Information
 from lr_torch.solvers.unpenalised.redundancy import Basis
 from lr_torch.solvers.unpenalised.separation.alone import find_cuts, without
 from lr_torch.solvers.unpenalised.separation.overlap import proven_ties, proves_overlap
 from lr_torch.solvers.unpenalised.separation.pairs import Pairs
-from lr_torch.solvers.unpenalised.separation.search import Cone, TooLarge, widest_cone
+from lr_torch.solvers.unpenalised.separation.search import Cone, Undecided, widest_cone
 
 # A dense linear program takes seconds at the first size. Naming the terms takes many of them.
 MAX_DIMENSIONS = 300
@@ -35,11 +36,11 @@ def find_separation(
     """None if the classes overlap. `point` may be anywhere, but the nearer the optimum, the quicker the test.
 
     Raises:
-        TooLarge: The fit proves too little, and a linear program would need over `MAX_DIMENSIONS`.
+        Undecided: The fit proves too little, and a linear program would need over `MAX_DIMENSIONS`.
     """
     if proves_overlap(point, basis.extent):
         return None
-    pairs = Pairs.of(rows, basis.design)
+    pairs = Pairs(rows, basis.design, basis.typical)
     guess = (point.theta * pairs.scale).flatten()
     every = torch.ones_like(guess, dtype=torch.bool)
     cone = widest_cone(pairs, proven_ties(pairs, guess), every, guess, MAX_DIMENSIONS)
@@ -67,7 +68,7 @@ def _needed_together(pairs: Pairs, cone: Cone) -> list[int]:
     def suffice(columns: list[int]) -> bool:
         try:
             return separated(columns, _MAX_NAMING_DIMENSIONS) == goal
-        except TooLarge:
+        except Undecided:
             return False
 
     strength = cone.inner.view(pairs.shape).norm(dim=0)
@@ -81,3 +82,15 @@ def _needed_together(pairs: Pairs, cone: Cone) -> list[int]:
             fewer = [other for other in needed if other != column]
             needed = fewer if suffice(fewer) else needed
     return pairs.design.columns[[column - first for column in needed]].tolist()
+
+
+def separation_message(separation: Separation, terms: Sequence[Term], num_classes: int) -> str:
+    kind = "complete" if separation.is_complete else "quasi-complete"
+    firth = "fit.firth: true" if num_classes == 2 else "fit.firth: true (two classes only)"
+    message = (
+        f"No finite fit exists: the classes are separated by {listed_terms(separation.features, terms)} "
+        f"({kind} separation). Set {firth} for bias-reduced estimates, or fit.l2 above 0 for a penalised fit."
+    )
+    if any(terms[j].name.endswith("=(missing)") for j in separation.features):
+        message += " data.complete_cases: true leaves out the rows with missing cells."
+    return message

@@ -15,10 +15,11 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from lr_torch.objective import Block
 from lr_torch.rows.features import dense, spans
-from lr_torch.solvers.hessian import hessian
-from lr_torch.solvers.problem import Problem
-from lr_torch.solvers.survey import Survey
+from lr_torch.solvers.exact.hessians.full import loss_hessian
+from lr_torch.solvers.exact.hessians.sample import Sample
+from lr_torch.solvers.exact.problem import Problem
 
 Layout = Literal["joint", "per_class", "shared"]
 
@@ -27,17 +28,17 @@ _CHUNK_ENTRIES = 2**20
 
 
 @dataclass(frozen=True)
-class Dense:
+class Cholesky:
     columns: Tensor  # (k, q) the entries of theta's rows that the matrices cover
     diagonal: Tensor  # (k, d + 1)
     scale: Tensor  # (k, q) the Hessian is scale * matrix * scale, and the matrices' diagonals are near 1
     factors: Tensor  # (matrices, size, size) lower Cholesky factors
     jitter: float  # the share by which their diagonals had to be raised
     matrices: Tensor | None  # kept only with L1, which factors parts of them
-    damping: float = 0.0  # added to the matrices' diagonals
+    damping: float = 1e-10  # added to the matrices' diagonals
 
     @cached_property
-    def weakest(self) -> float:
+    def least_eigenvalue(self) -> float:
         """About the matrices' smallest eigenvalue, by inverse iteration. The pivots can be far above it."""
         vectors = torch.arange(self.factors.shape[1], device=self.factors.device).square().sin()
         vectors = vectors.add(0.1).to(self.factors.dtype).expand(len(self.factors), -1)[:, :, None]
@@ -55,11 +56,11 @@ class Dense:
         products = torch.baddbmm(stacked, self.matrices, stacked, beta=self.damping)
         return self._unstack(products, self.scale, steps * self.diagonal)
 
-    def damped(self, damping: float) -> Dense:
+    def damped(self, damping: float) -> Cholesky:
         """For `times` and `restricted`."""
         return replace(self, damping=damping)
 
-    def restricted(self, free: Tensor) -> Dense:
+    def restricted(self, free: Tensor) -> Cholesky:
         """The Hessian of the entries that the (k, d + 1) mask frees, for vectors that are 0 elsewhere."""
         assert self.matrices is not None
         kept = free.gather(1, self.columns)
@@ -80,7 +81,7 @@ class Dense:
         mask = kept.gather(1, picked).view_as(within).to(matrices.dtype)
         if not mask.all():
             matrices.mul_(mask[:, :, None]).mul_(mask[:, None, :]).diagonal(dim1=1, dim2=2).add_(1 - mask)
-        return Dense(
+        return Cholesky(
             self.columns.gather(1, picked),
             self.diagonal,
             self.scale.gather(1, picked),
@@ -102,31 +103,40 @@ class Dense:
         return others.scatter_(-1, self.columns.expand_as(covered), covered)
 
 
+@dataclass(frozen=True)
+class Whole:
+    factor: Tensor  # lower Cholesky factor, over all of theta
+
+    def solve(self, gradients: Tensor) -> Tensor:
+        return torch.cholesky_solve(gradients.reshape(-1, 1), self.factor).view_as(gradients)
+
+
 def sampled(
-    problem: Problem, survey: Survey, layout: Layout, columns: Tensor, sample_size: int, dtype: torch.dtype
-) -> Dense:
-    """Estimate the matrices over `columns` (k, q), which include any intercept, from the survey's sample."""
+    problem: Problem, sample: Sample, layout: Layout, columns: Tensor, sample_size: int, dtype: torch.dtype
+) -> Cholesky:
+    """Estimate the matrices over `columns` (k, q), which include any intercept, from the sample's rows."""
     k, q = columns.shape
-    mean = survey.mean.gather(1, columns.clamp(max=problem.rows.width - 1))
-    known = survey.diagonal.gather(1, columns)
-    ridge = problem.penalty.l2 * (columns < problem.rows.width).double()
+    mean = sample.mean.gather(1, columns.clamp(max=problem.rows.width - 1))
+    known = sample.diagonal.gather(1, columns)
+    ridge = problem.objective.l2 * (columns < problem.rows.width).double()
     scale = known.sqrt()
-    chances = survey.chances(sample_size, together=layout != "per_class")
-    h = survey.h / chances  # a row that had one chance in ten stands for ten rows
+    chances = sample.chances(sample_size, together=layout != "per_class")
+    h = sample.h / chances  # a row that had one chance in ten stands for ten rows
 
     def drawn_rows(c: int, columns: Tensor, mean: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Chunks of class c's sample: which candidates they are, and their (m, len(columns), q) entries."""
         size = min(max(_CHUNK_ENTRIES // columns.numel(), 512), problem.rows.block_rows(problem.dtype))
-        for drawn in (survey.luck < chances[:, c]).nonzero()[:, 0].split(size):
-            yield drawn, _centred(problem, survey.positions[drawn], columns, mean, dtype)
+        for drawn in (sample.luck < chances[:, c]).nonzero()[:, 0].split(size):
+            yield drawn, _centred(problem, sample.positions[drawn], columns, mean, dtype)
 
     if layout == "joint":
-        matrices, weight = mean.new_zeros(1, k * q, k * q), survey.weight / chances[:, 0]
+        matrices, weight = mean.new_zeros(1, k * q, k * q), sample.weight / chances[:, 0]
         for drawn, rows in drawn_rows(0, columns, mean):
-            matrices += hessian(rows, survey.p[drawn].double(), h[drawn].double(), weight[drawn].double())
+            logits = sample.logits[drawn].double()
+            matrices += loss_hessian(problem.objective.likelihood, rows, logits, weight[drawn].double())
     else:
         if layout == "shared":
-            shares = (survey.mass / survey.mass.sum())[:, None]
+            shares = (sample.mass / sample.mass.sum())[:, None]
             spread = (known - ridge).mean(0, keepdim=True)
             scale = (k * shares * spread + ridge).sqrt()
             known, ridge, h = spread + ridge[:1], ridge[:1], h.mean(1, keepdim=True)
@@ -144,7 +154,24 @@ def sampled(
     known = known.view(len(matrices), -1)
     diagonal = matrices.diagonal(dim1=1, dim2=2).add_(ridge.view_as(known))
     diagonal.copy_(diagonal.where(2 * diagonal > known, known))
-    return factored(problem, columns, survey.diagonal, scale, matrices, known.sqrt())
+    return factored(problem, columns, sample.diagonal, scale, matrices, known.sqrt())
+
+
+def whole(problem: Problem, theta: Tensor) -> Whole | Cholesky:
+    """The true Hessian, for a problem so small that time goes to calling torch and not to arithmetic."""
+
+    def share(block: Block, logits: Tensor) -> tuple[Tensor]:
+        design = torch.nn.functional.pad(dense(block.x), (0, int(problem.intercept)), value=1.0)
+        return (loss_hessian(problem.objective.likelihood, design, logits, block.weight),)
+
+    (matrix,) = problem.rows.add_up(share(*pair) for pair in problem.logits(theta))
+    diagonal = matrix.diagonal().view_as(theta).add_(problem.by_column(problem.objective.l2) + problem.tiny)
+    if problem.objective.l1:  # which needs to solve with parts of the matrix
+        columns, scale = torch.arange(theta.shape[1], device=theta.device).expand_as(theta), diagonal.sqrt()
+        return factored(problem, columns, diagonal.clone(), scale, matrix[None], scale.view(1, -1))
+    if problem.intercept and len(theta) > 1:
+        pin_intercepts(matrix, diagonal[:, -1])
+    return Whole(cholesky(matrix)[0])
 
 
 def _centred(
@@ -164,14 +191,14 @@ def _centred(
 
 def factored(
     problem: Problem, columns: Tensor, diagonal: Tensor, scale: Tensor, matrices: Tensor, roots: Tensor
-) -> Dense:
+) -> Cholesky:
     """Divide the matrices' rows and columns by `roots`, for diagonals near 1, and factor them."""
     if problem.intercept and matrices.shape[1] > columns.shape[1]:
         pin_intercepts(matrices[0], diagonal[:, -1])
     roots = roots.to(matrices.dtype)
     matrices.div_(roots[:, :, None]).div_(roots[:, None, :])
     factors, jitter = cholesky(matrices)
-    return Dense(columns, diagonal, scale, factors, jitter, matrices if problem.penalty.l1 else None)
+    return Cholesky(columns, diagonal, scale, factors, jitter, matrices if problem.objective.l1 else None)
 
 
 def pin_intercepts(joint: Tensor, masses: Tensor) -> None:

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from lr_torch.rows import processes
 from lr_torch.rows.products import weighted_sums
-from lr_torch.solvers.problem import Problem
-from lr_torch.solvers.survey import Survey
+from lr_torch.solvers.exact.hessians.sample import Sample
+from lr_torch.solvers.exact.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -27,11 +27,11 @@ class LowRank:
         return (scaled + ((scaled @ self.vectors.T) * (1 / self.ratios - 1)) @ self.vectors) / self.scale
 
 
-def build(problem: Problem, survey: Survey, theta: Tensor, rank: int, seed: int) -> LowRank:
-    rows, l2 = problem.rows, problem.penalty.l2
-    shares = (survey.mass / survey.mass.sum())[:, None]
-    mean = (shares * survey.mean).sum(0, keepdim=True)
-    spread = (survey.diagonal[:, : rows.width] - l2).mean(0, keepdim=True)
+def build(problem: Problem, sample: Sample, theta: Tensor, rank: int, seed: int) -> LowRank:
+    rows, l2 = problem.rows, problem.objective.l2
+    shares = (sample.mass / sample.mass.sum())[:, None]
+    mean = (shares * sample.mean).sum(0, keepdim=True)
+    spread = (sample.diagonal[:, : rows.width] - l2).mean(0, keepdim=True)
     if isinstance(rows.x, Tensor) and rows.count < rows.width and l2:
         # The optimum lies in the span of the rows. Scaling the columns one by one would lead out of it,
         # into directions that only the penalty curves.
@@ -69,6 +69,6 @@ def build(problem: Problem, survey: Survey, theta: Tensor, rank: int, seed: int)
             scale = scale * values[0].sqrt()  # what lies below the least eigenvalue is taken to equal it
 
     if problem.intercept:
-        scale = torch.cat([scale, survey.mass[:, None].sqrt()], dim=1)
+        scale = torch.cat([scale, sample.mass[:, None].sqrt()], dim=1)
         vectors = torch.nn.functional.pad(vectors, (0, 1))
     return LowRank(scale, vectors, ratios)

@@ -12,8 +12,8 @@ from torch import Tensor
 from lr_torch.rows.features import delivered, spans
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.products import gram, weighted_sums
-from lr_torch.solvers.dense import cholesky
-from lr_torch.solvers.problem import Problem
+from lr_torch.solvers.exact.hessians.cholesky import cholesky
+from lr_torch.solvers.exact.problem import Problem
 
 _LEAST_RATIO = 4  # of columns to rows
 _MOST_PASSES = 56  # X X' may cost this many, which is what a wide fit takes without it
@@ -32,7 +32,9 @@ class RowSpace:
         """None unless the problem is wide and dense, with L2 alone, and its rows are few enough."""
         rows, x = problem.rows, problem.rows.x
         pays = rows.count <= min(rows.width / _LEAST_RATIO, _MOST_PASSES * problem.entry_work)
-        suits = problem.penalty.l2 and not problem.penalty.l1 and rows.group is None and not problem.is_small
+        suits = (
+            problem.objective.l2 and not problem.objective.l1 and rows.group is None and not problem.is_small
+        )
         if not (pays and suits and isinstance(x, Tensor)):
             return None
         positions = rows.present(slice(None))
@@ -50,24 +52,21 @@ class RowSpace:
     def square(self, rows: Rows) -> Problem:
         """The problem on Z, for the wide problem's rows or a part of them."""
         dtype = torch.float64 if rows.x.dtype.itemsize == 8 else torch.float32
-        weight = None if rows.weight is None else rows.weight[self.positions]
-        rows = replace(rows, x=self.factor.to(rows.x.device, dtype), y=rows.y[self.positions], weight=weight)
-        return replace(Problem.of(rows, self.wide.penalty, self.wide.intercept), centre=None)
+        square = replace(self.wide, centre=None)
+        return square.on(rows.picked(self.positions, self.factor.to(rows.x.device, dtype)))
 
     def widened(self, theta: Tensor) -> Tensor:
         """[U | b] -> [W | b]."""
         rows, count = self.wide.rows, len(self.factor)
+        solved = torch.linalg.solve_triangular(
+            self.factor.T, theta[:, :count].T.to(self.factor.dtype), upper=True
+        )
         mixtures = self.factor.new_zeros(len(rows.x), len(theta))
-        mixtures[self.positions.to(rows.device)] = self.solve(theta[:, :count], transposed=True).T
+        mixtures[self.positions.to(rows.device)] = solved
         weight = theta.new_zeros(len(theta), rows.width)
         for span in spans(len(rows.x), rows.block_rows(self.wide.dtype)):
             weight += weighted_sums(mixtures[span], self.wide.features(span))
         return torch.cat([weight, theta[:, count:]], dim=1)
-
-    def solve(self, vectors: Tensor, transposed: bool = False) -> Tensor:
-        """Z^-1 v, or Z'^-1 v, for each row v of a (k, n) matrix."""
-        factor = self.factor.T if transposed else self.factor
-        return torch.linalg.solve_triangular(factor, vectors.T.to(factor.dtype), upper=transposed).T
 
 
 def _products(problem: Problem, x: Tensor, positions: Tensor) -> Tensor:

@@ -1,56 +1,30 @@
-"""Which approximation of the Hessian to build, and what it costs.
+"""Which estimate of the Hessian to build, and what it costs.
 
 Costs are counted in arithmetic, not read from a clock, so a fit repeats exactly and all processes agree.
 Each rebuild may cost more than the last, so a hard problem ends up with Newton's method on every row.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lr_torch.objective import Penalty
-from lr_torch.solvers import dense, lasso, low_rank, small
-from lr_torch.solvers.curvature import Curvature
-from lr_torch.solvers.problem import Point, Problem
-from lr_torch.solvers.survey import Survey, survey
+from lr_torch.solvers.exact import lasso
+from lr_torch.solvers.exact.hessians import cholesky, low_rank
+from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
+from lr_torch.solvers.exact.hessians.sample import Sample, measure
+from lr_torch.solvers.exact.problem import Point, Problem
 
 # With an eigenvalue below these, a matrix of that precision cannot tell the columns apart.
-FLOAT32_WEAKEST = 1e-4
-_FLOAT64_WEAKEST = 1e-13
+FLOAT32_EIGENVALUE = 1e-4
+_FLOAT64_EIGENVALUE = 1e-13
 
-_ALLOWANCE = 12  # passes that the first approximation may cost
+_ALLOWANCE = 12  # passes that the first estimate may cost
 _ROWS_PER_COLUMN = 3
-_SURVEY_PASSES = 2
+_MEASURING_PASSES = 2
 _DIAGONAL_COST = 8  # passes claimed for the diagonal, so that it gets a few steps to confirm the optimum
-_NEWTON_STEPS = 40
 _EXACT_PARAMETERS = 500  # a small problem with up to this many gets its true Hessian at every step
-
-
-@dataclass(frozen=True)
-class Approximation:
-    curvature: Curvature[Any]
-    cost: float  # of a rebuild, in passes over the rows
-    sizes: Tensor | None = None  # see `Survey.sizes`
-    weakest: float = 1.0  # see `Dense.weakest`
-    sees_all: bool = False  # whether it has the scale of every direction, at least roughly
-    is_exact: bool = False
-
-    def needs_float64(self, weight: Tensor) -> bool:
-        """Whether the logits are small differences of terms so large that float32 would blur them."""
-        return self.sizes is not None and float((weight * self.sizes).norm(dim=1).max()) > 200
-
-    def most_gain(self, gradient: Tensor, penalty: Penalty) -> float:
-        """A bound on the distance from the optimum. L2 alone curves every direction by at least l2."""
-        if self.sees_all or penalty.l1 or not penalty.l2:
-            return math.inf
-        centred = self.curvature.shift_gradients(gradient, -1)
-        if self.curvature.mean is None:
-            return float(centred.square().sum()) / (2 * penalty.l2)
-        intercepts = (centred * self.curvature.centred.solve(centred))[:, -1].abs().sum()
-        return float(centred[:, :-1].square().sum() / (2 * penalty.l2) + 10 * intercepts)
 
 
 @dataclass(frozen=True)
@@ -112,40 +86,38 @@ class _Budget:
         return rank
 
 
-def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) -> Approximation:
-    """The best approximation at this point that the budget buys. `precise` asks for float64 matrices."""
+def estimate_hessian(problem: Problem, point: Point, rebuilds: int, precise: bool) -> HessianEstimate:
+    """The best estimate at this point that the budget buys. `precise` asks for float64 matrices."""
     k, width = problem.rows.outputs, problem.rows.width
     if problem.is_small and point.theta.numel() <= min(_EXACT_PARAMETERS, 2**20 / problem.height):
-        curvature = Curvature(small.build(problem, point.theta), None)
-        if rebuilds < _NEWTON_STEPS:
-            return Approximation(curvature, 1, sees_all=True, is_exact=True)
-        return Approximation(curvature, rebuilds)  # rounding is hiding a direction, which L-BFGS can learn
+        return HessianEstimate(
+            cholesky.whole(problem, point.theta), 1, covers_all_columns=True, is_exact=True
+        )
 
     budget = _Budget(problem, 2 ** min(rebuilds, 30))
     most = budget.most_columns(1, k * (width + 1))
     largest_sample = max(budget.sample_size(1, most), budget.sample_size(1, min(most, width + 1)))
     # A sample for each class takes memory, so it is kept only where a matrix for each may be affordable.
-    each_class = k == 1 or bool(problem.penalty.l1) or budget.affords(k, 3 * width // 4 + 1)
-    measured = survey(problem, point.theta, largest_sample, rebuilds, each_class)
-    mean = measured.mean if problem.intercept else None
+    each_class = k == 1 or bool(problem.objective.l1) or budget.affords(k, 3 * width // 4 + 1)
+    measured = measure(problem, point.theta, largest_sample, rebuilds, each_class)
 
     importance = _importance(problem, point, measured)
     wanted = max(int((importance > 1).sum(1).max()), 1)
-    if problem.penalty.l1:
+    if problem.objective.l1:
         wanted = min(wanted, int(point.theta.count_nonzero(1).max()) + 2 * lasso.most_entering(problem))
-    layout: dense.Layout = "per_class"
+    layout: cholesky.Layout = "per_class"
     if k > 1 and each_class and budget.affords(1, 2 * k * wanted):
         layout = "joint"
-    elif not (each_class and budget.affords(k, wanted)) and not problem.penalty.l1:
+    elif not (each_class and budget.affords(k, wanted)) and not problem.objective.l1:
         layout, importance = "shared", importance.mean(0).expand(k, -1)
         wanted = max(int((importance[0] > 1).sum()), 1)
         if not budget.affords(1, wanted):
             rank = budget.rank()
-            cost = _SURVEY_PASSES + 2 * budget.low_rank_work(rank) / budget.one_pass  # the next is larger
+            cost = _MEASURING_PASSES + 2 * budget.low_rank_work(rank) / budget.one_pass  # the next is larger
             if not rebuilds and not isinstance(problem.rows.x, Tensor):
                 rank, cost = 0, cost / 2  # sparse columns seldom overlap, so the diagonal is often enough
             form = low_rank.build(problem, measured, point.theta, rank, rebuilds)
-            return Approximation(Curvature(form, mean), cost, measured.sizes)
+            return _centred(problem, measured, form, cost)
 
     matrices = k if layout == "per_class" else 1
     count = budget.most_columns(matrices, wanted)
@@ -157,27 +129,40 @@ def approximate(problem: Problem, point: Point, rebuilds: int, precise: bool) ->
     size = columns.numel() if layout == "joint" else columns.shape[1]
     sample = min(budget.sample_size(matrices, size), largest_sample)
     precise = precise or float(measured.diagonal.log10().abs().max()) > 25  # near the ends of float32's range
-    dtype = torch.float64 if precise or layout == "joint" or problem.penalty.l1 else torch.float32
-    factored = dense.sampled(problem, measured, layout, columns, sample, dtype)
-    if dtype == torch.float32 and factored.weakest < FLOAT32_WEAKEST:
+    dtype = torch.float64 if precise or layout == "joint" or problem.objective.l1 else torch.float32
+    factored = cholesky.sampled(problem, measured, layout, columns, sample, dtype)
+    if dtype == torch.float32 and factored.least_eigenvalue < FLOAT32_EIGENVALUE:
         del factored
-        factored = dense.sampled(problem, measured, layout, columns, sample, torch.float64)
-    cost = _SURVEY_PASSES + budget.dense_work(matrices, size) / budget.one_pass
-    sees_all = count >= wanted and (k == 1 or layout == "joint") and factored.weakest > _FLOAT64_WEAKEST
-    return Approximation(Curvature(factored, mean), cost, measured.sizes, factored.weakest, sees_all)
+        factored = cholesky.sampled(problem, measured, layout, columns, sample, torch.float64)
+    cost = _MEASURING_PASSES + budget.dense_work(matrices, size) / budget.one_pass
+    least = factored.least_eigenvalue
+    covers = count >= wanted and (k == 1 or layout == "joint") and least > _FLOAT64_EIGENVALUE
+    return _centred(problem, measured, factored, cost, least_eigenvalue=least, covers_all_columns=covers)
 
 
-def diagonal(problem: Problem, theta: Tensor) -> Approximation:
-    """The cheapest approximation, for a point that is probably the optimum already."""
-    measured = survey(problem, theta, 0, 0)
+def standing_for_all(part: Problem, point: Point) -> HessianEstimate | None:
+    """The Hessian of a part of the rows, if it is well enough conditioned to stand for that of all."""
+    if part.is_small or part.objective.l1:
+        return None
+    hessian = estimate_hessian(part, point, rebuilds=4, precise=True)
+    return hessian if hessian.covers_all_columns and hessian.least_eigenvalue > FLOAT32_EIGENVALUE else None
+
+
+def diagonal(problem: Problem, theta: Tensor) -> HessianEstimate:
+    """The cheapest estimate, for a point that is probably the optimum already."""
+    measured = measure(problem, theta, 0, 0)
     form = low_rank.build(problem, measured, theta, rank=0, seed=0)
-    mean = measured.mean if problem.intercept else None
-    return Approximation(Curvature(form, mean), _DIAGONAL_COST, measured.sizes)
+    return _centred(problem, measured, form, _DIAGONAL_COST)
 
 
-def _importance(problem: Problem, point: Point, measured: Survey) -> Tensor:
+def _centred(problem: Problem, measured: Sample, form: Any, cost: float, **more: Any) -> HessianEstimate:
+    mean, mass = (measured.mean, measured.mass) if problem.intercept else (None, None)
+    return HessianEstimate(form, cost, mean, mass, measured.sizes, **more)
+
+
+def _importance(problem: Problem, point: Point, measured: Sample) -> Tensor:
     """(k, d) above 1 for the columns that need more than their diagonal entry."""
-    width, l2, l1 = problem.rows.width, problem.penalty.l2, problem.penalty.l1
+    width, l2, l1 = problem.rows.width, problem.objective.l2, problem.objective.l1
     if l1:  # the weights that are not zero, then those that are nearest to leaving zero
         return (point.gradient[:, :width].abs() / (0.8 * l1)).where(point.theta[:, :width] == 0, 1e30)
     diagonal = measured.diagonal[:, :width]

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from lr_torch.solvers.curvature import Curvature
-from lr_torch.solvers.dense import Dense
-from lr_torch.solvers.problem import Point, Problem
-from lr_torch.solvers.quasi_newton import Pair, dot
+from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
+from lr_torch.solvers.exact.problem import Point, Problem
+from lr_torch.solvers.newton.lbfgs import Pair, dot
+from lr_torch.solvers.newton.minimise import Step
 
 _MEMORY = 10
 _MOST_ROUNDS = 40
@@ -24,21 +24,18 @@ _MOST_ROUNDS = 40
 class _Hessian:
     """L-BFGS's matrix, written out: H = stiffness * H0 + sum_j sign_j v_j v_j'."""
 
-    curvature: Curvature[Dense]
+    estimate: HessianEstimate
     stiffness: float
     vectors: Tensor  # (m, k, d + 1)
     signs: Tensor  # (m,)
 
     def times(self, steps: Tensor) -> Tensor:
-        curvature, vectors = self.curvature, self.vectors.flatten(1)
-        base = curvature.shift_gradients(curvature.centred.times(curvature.shift_steps(steps, 1)), 1)
+        base, vectors = self.estimate.times(steps), self.vectors.flatten(1)
         return self.stiffness * base + ((steps.flatten(-2) @ vectors.T * self.signs) @ vectors).view_as(steps)
 
     def solve(self, gradient: Tensor, free: Tensor) -> Tensor:
         """H^-1 g over the free entries alone, by Woodbury's identity."""
-        base = replace(self.curvature, centred=self.curvature.centred.restricted(free))
-        if base.mean is not None:
-            base = replace(base, mean=base.mean * free[:, :-1])
+        base = self.estimate.restricted(free)
         sides = torch.cat([gradient[None], self.vectors]) * free
         solved, vectors = base.solve(sides).flatten(1) / self.stiffness, sides[1:].flatten(1)
         amounts = torch.linalg.solve_ex(
@@ -47,8 +44,8 @@ class _Hessian:
         return (solved[0] - amounts @ solved[1:]).view_as(gradient) * free
 
 
-def _corrected(curvature: Curvature[Dense], pairs: list[Pair], like: Tensor) -> _Hessian:
-    hessian = _Hessian(curvature, 1.0, like.new_zeros(0, *like.shape), like.new_zeros(0))
+def _corrected(estimate: HessianEstimate, pairs: list[Pair], like: Tensor) -> _Hessian:
+    hessian = _Hessian(estimate, 1.0, like.new_zeros(0, *like.shape), like.new_zeros(0))
     if pairs:
         stiffness = pairs[-1].product / dot(pairs[-1].step, hessian.times(pairs[-1].step))
         hessian = replace(hessian, stiffness=stiffness)
@@ -67,29 +64,27 @@ def most_entering(problem: Problem) -> int:
     return max(problem.rows.count // 8, 10)
 
 
-def newton_step(
-    problem: Problem, point: Point, curvature: Curvature[Dense], pairs: list[Pair]
-) -> tuple[Tensor, float, float]:
-    """The step to the model's minimum, J's slope along it, and what the model could still gain beyond it."""
+def newton_step(problem: Problem, point: Point, estimate: HessianEstimate, pairs: list[Pair]) -> Step:
+    """The step to near the model's minimum. Its gain counts what the model could still gain beyond it."""
     theta, value, gradient = point
-    l1 = torch.zeros_like(theta[0])
-    l1[: problem.rows.width] = problem.penalty.l1
+    l1 = problem.by_column(problem.objective.l1)
     # Without L2 the Hessian is often singular. Damping that fades with the gradient keeps the moves finite.
-    distance = float(_lone_gains(theta, gradient, l1, curvature).sum()) / value
-    damped = replace(curvature, centred=curvature.centred.damped(0.1 * min(distance, 1) + 1e-10))
+    distance = float(_lone_gains(theta, gradient, l1, estimate).sum()) / value
+    damped = replace(estimate, form=estimate.form.damped(0.1 * min(distance, 1) + 1e-10))
     hessian = _corrected(damped, pairs[-_MEMORY:], theta)
 
     target, slope = _minimum(theta, gradient, l1, hessian, most_entering(problem))
-    step = problem.without_gauge(target - theta)
+    step = problem.centre_classes(target - theta)
     growth = (step * theta.sign()).where(theta * target > 0, target.abs() - theta.abs())
-    beyond = float(_lone_gains(target, slope, l1, curvature).sum())
-    return step, float((gradient * step + l1 * growth).sum()), beyond
+    beyond = float(_lone_gains(target, slope, l1, estimate).sum())
+    along = float((gradient * step + l1 * growth).sum())
+    return Step(step, along, abs(along) / 2 + beyond)
 
 
-def _lone_gains(z: Tensor, slope: Tensor, l1: Tensor, curvature: Curvature[Dense]) -> Tensor:
+def _lone_gains(z: Tensor, slope: Tensor, l1: Tensor, estimate: HessianEstimate) -> Tensor:
     """What each entry would gain by moving alone."""
     pull = (slope + l1 * z.sign()).where(z != 0, (slope.abs() - l1).clamp(min=0))
-    return pull.square() / (2 * curvature.centred.diagonal)
+    return pull.square() / (2 * estimate.form.diagonal)
 
 
 def _minimum(
@@ -100,7 +95,7 @@ def _minimum(
     settled = True  # whether z is the minimum over its free weights, so that others may leave zero
     for _ in range(_MOST_ROUNDS):
         if settled:
-            waiting = _lone_gains(z, slope, l1, hessian.curvature) * (z == 0)
+            waiting = _lone_gains(z, slope, l1, hessian.estimate) * (z == 0)
             if gained and float(waiting.sum()) < 0.1 * gained:
                 break
             cut = waiting.topk(min(entering, z.shape[1]), dim=1).values[:, -1:]

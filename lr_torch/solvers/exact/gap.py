@@ -1,0 +1,175 @@
+"""The proof: a duality gap, which bounds J(theta) minus the optimal J.
+
+Take any probabilities q_i for the rows, such that sum_i s_i (q_i - t_i) = 0 if there is an intercept, and
+let v = -sum_i s_i (q_i - t_i) x_i. With R the penalty and R* its convex conjugate, Fenchel's inequality gives
+
+    J(theta) - min J  <=  sum_i s_i KL(q_i, p_i)  +  R(W) + R*(v) - v . W
+
+The fitted probabilities, q = p, leave |gradient|^2 / (2 l2). That is enough on scaled data. Otherwise q is p
+moved as a Newton step d would move it, to first order: q_i = p_i + D_i d x_i, with D_i the derivative of p_i
+in its logits. That cancels the gradient, at the price of the KL terms, which are at most their chi-squared.
+
+Every d gives a true bound, since v is summed afresh from the moves that were made. So d may be inexact, and
+may move only some of the rows. A few huge cells can make Newton's predicted gain tiny far from the optimum,
+but they cannot cancel the gradient without a long move, which is cut short, and then the bound stays large.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import count
+
+import torch
+from torch import Tensor
+
+from lr_torch.objective import Block
+from lr_torch.rows.products import linear
+from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
+from lr_torch.solvers.exact.hessians.full import loss_hessian
+from lr_torch.solvers.exact.problem import Point, Problem
+from lr_torch.solvers.newton.lbfgs import dot
+
+# The most that a logit may move, against its row's likeliest. Two such moves keep every q above p / 4.
+_LONGEST_MOVE = 0.25
+_ROUNDING = 1e-14  # of a float64 sum, as a share of its terms' sizes. What is left under this counts as 0
+_MARGIN = 0.7  # the search for d leaves room for balancing the intercept
+_PATIENCE = 5  # steps of conjugate gradients that may fail to halve the bound
+
+
+def duality_gap(
+    problem: Problem, point: Point, hessian: HessianEstimate, enough: float, share: float
+) -> float:
+    """A bound on J minus the optimal J, from moving this share of the rows. It aims to be under `enough`."""
+    dual = _Dual(problem, point, share)
+    return dual.gap(dual.newton_step(hessian, _MARGIN * enough))
+
+
+def penalty_gap(problem: Problem, point: Point, gradient: Tensor, chi2: float = 0.0) -> float:
+    """The bound, for moves that cost `chi2` and leave this gradient of the loss and the L2 term."""
+    l2, l1, width = problem.objective.l2, problem.objective.l1, problem.rows.width
+    weight, slope = point.theta[:, :width], gradient[:, :width]
+    if not l1:
+        steepness = dot(slope, slope)
+        return chi2 + (steepness and (steepness / (2 * l2) if l2 else math.inf))
+    v = l2 * weight - slope
+    if l2:
+        held = v.clamp(-l1, l1)
+        return chi2 + float(((slope + held).square() / (2 * l2) + (l1 * weight.abs() - held * weight)).sum())
+    # R* is infinite past |v| = l1. So mix q with the true labels, which have v = 0 and whose gap is J itself.
+    mix = l1 / max(float(v.abs().max()), l1)
+    return mix * (chi2 + float((l1 * weight.abs() - v * weight).sum())) + (1 - mix) * point.value
+
+
+@dataclass(frozen=True)
+class _Dual:
+    problem: Problem
+    point: Point
+    share: float
+
+    def newton_step(self, hessian: HessianEstimate, enough: float) -> Tensor:
+        """By conjugate gradients on the moving rows' Hessian, with the solver's as the preconditioner.
+
+        Under L1 only the weights that are not 0 move, and those that the gradient would pull from 0.
+        """
+        problem, theta, gradient = self.problem, self.point.theta, self.point.gradient
+        ridge, l1 = (
+            problem.by_column(self.share * problem.objective.l2),
+            problem.by_column(problem.objective.l1),
+        )
+        step, slope, chi2, bounds = torch.zeros_like(theta), gradient, 0.0, []
+        free, direction, size, best = None, None, 1.0, step
+        for _ in count():
+            bounds.append(penalty_gap(problem, self.point, hessian.centred(slope), chi2))
+            best = step if bounds[-1] <= min(bounds) else best
+            is_stuck = len(bounds) > _PATIENCE and not min(bounds[-_PATIENCE:]) < min(bounds[:-_PATIENCE]) / 2
+            if bounds[-1] <= enough or not chi2 <= enough or is_stuck:
+                break
+            if not problem.objective.l1:
+                residual, preconditioner = slope + ridge * step, hessian
+            else:
+                excess = problem.subgradient(theta, slope).abs()
+                if free is None or (excess * ~free).max() > 2 * (excess * free).max():
+                    free = (theta != 0) | (l1 == 0) | (excess > 0) | (False if free is None else free)
+                    signs = theta.sign().where(theta != 0, -slope.sign())
+                    preconditioner, direction = hessian.restricted(free), None
+                residual = (slope + ridge * step + l1 * signs) * free
+            solved = problem.centre_classes(preconditioner.solve(residual))
+            last, size = size, dot(residual, solved)
+            direction = -solved if direction is None else direction * (size / last) - solved
+            change = self._gradient_change(direction)
+            if not (bend := dot(direction, change + ridge * direction)) > 0:
+                break
+            step, slope = step.add(direction, alpha=size / bend), slope.add(change, alpha=size / bend)
+            chi2 = dot(step, slope - gradient)
+        return best
+
+    def gap(self, step: Tensor) -> float:
+        """Make the moves, and then a common one of each class's logit that balances the intercepts."""
+        problem = self.problem
+        gradient, chi2, masses = self._moved(step, None)
+        if problem.intercept and gradient[:, -1].any():
+            shift = _balancing_shift(masses, gradient[:, -1])
+            if not shift.clamp(min=0).max() - shift.clamp(max=0).min() <= _LONGEST_MOVE:
+                return math.inf
+            gradient, chi2, _ = self._moved(step, shift.to(problem.dtype))
+        gap = penalty_gap(problem, self.point, gradient, chi2)
+        return max(gap, 0.0) if math.isfinite(gap) else math.inf
+
+    def _gradient_change(self, step: Tensor) -> Tensor:
+        problem, operands = self.problem, self.problem.operands(step)
+        (change,) = problem.rows.add_up(
+            (problem.pulled(self._moves(block, logits, linear(block.x, *operands))[0], block.x),)
+            for block, logits in problem.logits(self.point.theta, self.share)
+        )
+        return problem.balanced(change)
+
+    def _moved(self, step: Tensor, shift: Tensor | None) -> tuple[Tensor, float, Tensor]:
+        """The gradient that the moves leave, their chi-squared, and the intercepts' Hessian on these rows."""
+        problem, operands = self.problem, self.problem.operands(step)
+
+        def share(block: Block, logits: Tensor) -> tuple[Tensor, ...]:
+            moves, lengths = self._moves(block, logits, linear(block.x, *operands), _LONGEST_MOVE, shift)
+            change, ones = problem.pulled(moves, block.x), moves.new_ones(len(moves), 1)
+            terms = torch.zeros_like(change)
+            if problem.dtype == torch.float64:
+                terms = problem.pulled(problem.errors(logits, block).abs_(), block.x.abs())
+            masses = loss_hessian(problem.objective.likelihood, ones, logits, block.weight.to(ones.dtype))
+            return change, terms, (moves * lengths).sum().double(), masses.double()
+
+        shares = (share(*pair) for pair in problem.logits(self.point.theta, self.share))
+        change, terms, chi2, masses = problem.rows.add_up(shares)
+        gradient, rounding = self.point.gradient + problem.balanced(change), _ROUNDING * terms.amax(0)
+        left = gradient + problem.by_column(problem.objective.l1) * self.point.theta.sign()
+        return gradient - left.clamp(-rounding, rounding), float(chi2), masses
+
+    def _moves(
+        self,
+        block: Block,
+        logits: Tensor,
+        lengths: Tensor,
+        longest: float = math.inf,
+        shift: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """(m, k) s_i (q_i - p_i) when the logits move so far, and those lengths as cut and shifted."""
+        likelihood, weight = self.problem.objective.likelihood, block.weight.to(logits.dtype)[:, None]
+        if logits.ndim == 1:
+            lengths = lengths[:, None].clamp_(-longest, longest)
+            lengths = lengths if shift is None else lengths + shift
+            return weight * likelihood.variance(logits) * lengths, lengths
+        # Measured from the likeliest class, a tiny probability's move keeps its digits.
+        p = likelihood.probabilities(logits)
+        likeliest = p.max(1, keepdim=True).indices
+        lengths = (lengths - lengths.gather(1, likeliest)).clamp_(-longest, longest)
+        lengths = lengths if shift is None else lengths + (shift - shift[likeliest])
+        lengths -= (p * lengths).sum(1, keepdim=True)
+        return weight * p * lengths, lengths
+
+
+def _balancing_shift(masses: Tensor, imbalance: Tensor) -> Tensor:
+    """Newton's step in the intercepts alone. Of many classes, the heaviest stays where it is."""
+    masses, imbalance = masses.clone(), imbalance.clone()
+    if len(masses) > 1:
+        heaviest = masses.diagonal().argmax()
+        masses[heaviest], imbalance[heaviest] = 0, 0
+        masses[heaviest, heaviest] = 1
+    shift: Tensor = -torch.linalg.solve_ex(masses, imbalance).result
+    return shift
