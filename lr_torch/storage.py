@@ -15,6 +15,7 @@ lazy from torch import Tensor
 
 from lr_torch.errors import InputError
 lazy from lr_torch.model import LogisticRegression
+lazy from lr_torch.solvers import head
 
 FORMAT_VERSION = 2
 MODEL_FILE = "model.safetensors"  # in a run's folder
@@ -25,7 +26,19 @@ def save(
     model: LogisticRegression, path: str | PathLike[str], metadata: Mapping[str, Any] | None = None
 ) -> None:
     """Write the model to a file, whole or not at all. Each value of `metadata` is stored as JSON."""
-    write_tensors(Path(path), "model", model.state_dict(), {**(metadata or {}), "output": model.output})
+    model = head.unwrapped(model)
+    if not head.is_linear(model):
+        raise InputError(
+            "A model file holds a plain linear map, x W' + b, and a subclass or a hook makes this module "
+            "compute something else. Save its state_dict instead."
+        )
+    if not head.has_own_weights(model):
+        with torch.no_grad():  # pruning works out the weights at each call
+            model.logits(model.weight.new_zeros(1, model.in_features))
+    tensors = {"linear.weight": model.weight} | ({} if model.bias is None else {"linear.bias": model.bias})
+    if not _is_linear_layer(tensors):
+        raise InputError("The model's weights hold NaN or an infinity, so it could not be loaded again.")
+    write_tensors(Path(path), "model", tensors, {**(metadata or {}), "output": model.output})
 
 
 def load(path: str | PathLike[str]) -> LogisticRegression:
@@ -95,7 +108,7 @@ def _is_linear_layer(tensors: Mapping[str, Tensor]) -> bool:
         return False
     shapes = {"linear.weight": weight.shape, "linear.bias": weight.shape[:1]}
     return len(weight) != 2 and all(  # two classes share one logit
-        tensor.shape == shapes.get(name) and tensor.dtype == weight.dtype and tensor.isfinite().all()
+        tensor.shape == shapes.get(name) and tensor.dtype == weight.dtype and tensor.detach().isfinite().all()
         for name, tensor in tensors.items()
     )
 

@@ -152,6 +152,11 @@ def test_nan_and_infinity_are_located(solver, value, layout, options):
         ({"y": ["a"] * 300}, "Expected numbers"),
         ({"x": np.zeros((300, 4))}, "takes 5 features"),
         ({"x": np.zeros(300)}, "shape"),
+        ({"x": np.ma.masked_equal(np.eye(300, 5), 1)}, r"masked value at \(0, 0\)"),
+        ({"sample_weight": np.ma.masked_equal(np.arange(300), 7)}, r"masked value at \(7,\)"),
+        ({"x": torch.zeros(300, 5, dtype=torch.complex64)}, "real numbers"),
+        ({"x": scipy.sparse.eye_array(300, 5, dtype=complex)}, "real"),
+        ({"x": np.zeros((300, 5), np.longdouble)}, "up to 64 bits"),
         ({"sample_weight": np.zeros(300)}, "weight is zero"),
         ({"sample_weight": -np.ones(300)}, "negative"),
         ({"class_weight": [1, 2, 3]}, "3 weights for 2 classes"),
@@ -168,3 +173,26 @@ def test_bad_input_is_named_and_the_model_is_left_alone(change, message):
     with pytest.raises(InputError, match=message):
         fit(model, **{"x": x, "y": y} | change)
     assert np.array_equal(flat(model), before)
+
+
+@solvers
+def test_a_numpy_seed_is_a_seed(solver):
+    first, second = (
+        fitted(*sample(), solver=solver, init="random", seed=seed)[0] for seed in (np.int64(3), 3)
+    )
+    assert np.array_equal(flat(first), flat(second))
+
+
+@pytest.mark.parametrize("precision", ["high", "medium"])
+def test_products_have_full_precision_inside_a_fit_and_the_setting_is_restored(precision):
+    x, y = sample(3000, 50)
+    inside = []
+    torch.set_float32_matmul_precision(precision)
+    try:
+        watch = lambda _: inside.append(torch.get_float32_matmul_precision())  # noqa: E731
+        model, result = fitted(x.astype(np.float32), y, callback=watch)
+        assert torch.get_float32_matmul_precision() == precision
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    assert set(inside) == {"highest"}
+    assert result.objective == pytest.approx(objective(x, y, *weights_of(model)), rel=1e-7)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from lr_torch import InputError, LogisticRegression
+from lr_torch import InputError, LogisticRegression, fit
 
 both = pytest.mark.parametrize("classes", [2, 4])
 
@@ -87,3 +87,20 @@ def test_the_library_loads_nothing_heavy_but_torch():
     assert not {"torchvision", "matplotlib", "tensorboard", "sklearn", "scipy", "polars", "pandas"} & set(
         loaded
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float16, torch.bfloat16, torch.uint8, torch.bool])
+def test_predict_takes_what_fit_takes(dtype):
+    x, model = torch.tensor([[0], [0], [1], [1]]).to(dtype), LogisticRegression(1)
+    fit(model, x, [0, 0, 1, 1])
+    assert model.predict(x).tolist() == model.predict(x.double().numpy()).tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(("classes", "outputs"), [(2, 1), (3, 3)])
+def test_it_stands_in_for_nn_linear(classes, outputs):
+    model = LogisticRegression(4, classes)
+    assert model.weight is model.linear.weight and model.bias is model.linear.bias
+    assert model.out_features == outputs and list(model.state_dict()) == ["linear.weight", "linear.bias"]
+    before = model.weight.clone()
+    model.reset_parameters()
+    assert not torch.equal(model.weight, before)

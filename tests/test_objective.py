@@ -42,7 +42,9 @@ def test_the_variance_of_a_sure_class_keeps_its_digits():
     logits = torch.tensor([[60.0, 0, 0], [0, 0, 0]])
     expected = torch.tensor([[2, 1, 1], [2 / 9] * 3]) * torch.tensor([[math.exp(-60)], [1]])
     torch.testing.assert_close(Categorical().variance(logits), expected, rtol=1e-5, atol=0)
-    assert Bernoulli().variance(logits[:, 0]).flatten().tolist() == pytest.approx([math.exp(-60), 0.25], abs=0, rel=1e-5)
+    assert Bernoulli().variance(logits[:, 0]).flatten().tolist() == pytest.approx(
+        [math.exp(-60), 0.25], abs=0, rel=1e-5
+    )
 
 
 def test_l1_moves_each_weight_towards_zero_and_stops_it_there():

@@ -101,9 +101,7 @@ def test_save_gives_back_the_same_predictions_or_refuses(kind, tmp_path):
 
 def test_a_compiled_module_is_fitted_and_saved_as_itself(tmp_path):
     model = new()
-    compiled = torch._dynamo.eval_frame.OptimizedModule.__new__(torch._dynamo.eval_frame.OptimizedModule)
-    nn.Module.__init__(compiled)
-    compiled._modules["_orig_mod"] = model
+    compiled = torch.compile(model)
     assert fit(compiled, X, Y).converged
     save(compiled, tmp_path / "model")
     assert torch.equal(load(tmp_path / "model")(X), model(X))
@@ -201,7 +199,9 @@ def test_fits_on_several_threads_leave_the_warning_filters_alone(monkeypatch):
     with monkeypatch.context() as patch:
         patch.delattr(warnings, "catch_warnings")  # which is not safe among threads
         results = []
-        fits = [threading.Thread(target=lambda x=x: results.append(fit(new(), x, Y))) for x in (x, frozen) * 2]
+        fits = [
+            threading.Thread(target=lambda x=x: results.append(fit(new(), x, Y))) for x in (x, frozen) * 2
+        ]
         for step in (threading.Thread.start, threading.Thread.join):
             list(map(step, fits))
     assert len(results) == 4
