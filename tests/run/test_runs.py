@@ -107,8 +107,8 @@ def test_the_written_config_repeats_the_run(run, arrays, monkeypatch, options):
 def test_a_wrong_gradient_fails_the_run(run, monkeypatch, capsys, weights):
     right = closed_form.gradients
 
-    def planted(x, y, row_weight, weight, *rest):
-        by_weight, by_bias = right(x, y, row_weight, weight, *rest)
+    def planted(weight, *rest):
+        by_weight, by_bias = right(weight, *rest)
         return by_weight + 1e-6 * (bool(weight.any()) == (weights == "last")), by_bias
 
     monkeypatch.setattr(closed_form, "gradients", planted)
