@@ -1,4 +1,4 @@
-"""Files that may be compressed, as tables and LIBSVM files often are."""
+"""Files that may be compressed or cut into parts, as tables often are. Imports nothing heavy."""
 
 import io
 import re
@@ -14,6 +14,8 @@ lazy from compression import zstd
 from lr_torch.errors import InputError
 
 MAX_UNPACKED_BYTES = 2**30
+PARQUET_SUFFIXES = (".parquet", ".pq")
+NOT_PARTS = (".", "_")  # how the files start that Spark leaves beside its parts
 
 _SIGNATURE = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bz2>BZh\d1AY&SY)|(?P<lzma>\xfd7zXZ)|(?P<zstd>\x28\xb5\x2f\xfd)"
@@ -55,3 +57,12 @@ def _unpacking(packed: IO[bytes], method: str | None, path: Path) -> IO[bytes]:
     if len(files) != 1:
         raise InputError(f"{path.name} holds {len(files):,} files, not one. Unpack it yourself.")
     return archive.open(files[0])
+
+
+def is_parquet(path: Path) -> bool:
+    """Whether this is a Parquet file, or a folder of them, maybe in folders such as `year=2024`."""
+    if not path.is_dir():
+        return path.suffix.lower() in PARQUET_SUFFIXES
+    shown = [one for one in path.iterdir() if not one.name.startswith(NOT_PARTS)]
+    folders = [one for one in shown if one.is_dir()]
+    return all("=" in one.name for one in folders) and any(map(is_parquet, shown))

@@ -5,14 +5,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from lr_torch.data.compressed import is_parquet, open_unpacked
 from lr_torch.data.options import DataOptions, Source
 from lr_torch.errors import InputError, suggestion
 lazy from lr_torch.data import arrays, libsvm, mnist, points, table
-lazy from lr_torch.data.compressed import open_unpacked
 lazy from lr_torch.data.dataset import Dataset, Preparation
 lazy from lr_torch.data.pictures import folders
 lazy from lr_torch.data.pictures.preparation import PicturePreparation
-lazy from lr_torch.data.table.read.frames import is_parquet
 lazy from lr_torch.rows.processes import Group
 
 MNIST_FAMILY = ("mnist", "fashion_mnist")

@@ -155,6 +155,9 @@ def test_help_and_mistakes_import_no_torch_and_a_table_no_torchvision():
             with contextlib.suppress(SystemExit):
                 dispatch([name, "--help"])
         assert dispatch(["train", "--data.source", "mnist", "--fit.lr", "fast"]) == 2
+        assert dispatch(["train", "--data.path", ".", "--data.weight", "w"]) == 2  # taken for pictures
+        assert dispatch(["train", "--data.path", "rows.csv", "--summary.robust"]) == 2
+        assert dispatch(["predict", "--model", "a", "--input", "b", "--data.header_row", "-1"]) == 2
         assert not {"torch", "numpy"} & sys.modules.keys()
         assert dispatch(["train", "--data.path", "rows.csv", "--data.target", "y", "--run_dir", "a"]) == 0
         assert "torchvision" not in sys.modules

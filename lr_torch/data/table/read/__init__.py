@@ -11,14 +11,13 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from lr_torch.data.compressed import open_unpacked
+from lr_torch.data.compressed import is_parquet, open_unpacked
 from lr_torch.data.labels import listed, spelling
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.read.cells import Cells, Habits, Table
 from lr_torch.data.table.read.frames import (
     ARFF_SIGNATURE,
     PARQUET_SIGNATURE,
-    is_parquet,
     read_arff,
     read_frame,
     read_parquet,

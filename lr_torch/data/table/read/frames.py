@@ -12,34 +12,26 @@ import numpy as np
 import polars as pl
 lazy import arff
 
+from lr_torch.data.compressed import NOT_PARTS
 from lr_torch.data.labels import spelling
 from lr_torch.data.table.read.cells import MAX_CELLS, Table, cell_text, unnamed
 from lr_torch.data.table.read.names import loose
 from lr_torch.errors import InputError
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
 PARQUET_SIGNATURE = b"PAR1\x15"
 ARFF_SIGNATURE = re.compile(rb"(?i)(?:\s|%.*)*+@relation\s")
 
 _MISSING = frozenset(("None", "nan", "NaN", "NaT", "<NA>"))
-_HIDDEN = (".", "_")  # the files that Spark leaves beside its parts
 _ARFF_TYPE = re.compile(r"""(?im)^ *@attribute +('.*?'|".*?"|[^\s{]+)\s+(?:numeric|real|integer|date)\b.*""")
 _PERIOD_UNITS = {"A": "Y", "Y": "Y", "M": "M", "D": "D", "min": "m", "s": "s"}  # pandas' names, and NumPy's
-
-
-def is_parquet(path: Path) -> bool:
-    """Whether this is a Parquet file, or a folder of them, maybe in folders such as `year=2024`."""
-    if not path.is_dir():
-        return path.suffix.lower() in PARQUET_SUFFIXES
-    shown = [one for one in path.iterdir() if not one.name.startswith(_HIDDEN)]
-    folders = [one for one in shown if one.is_dir()]
-    return all("=" in one.name for one in folders) and any(map(is_parquet, shown))
 
 
 def read_parquet(file: Path | bytes, source: str) -> Table:
     is_folder = isinstance(file, Path) and file.is_dir()
     try:
-        frame = pl.scan_parquet(file, glob=False, hidden_file_prefix=_HIDDEN if is_folder else None).collect()
+        frame = pl.scan_parquet(
+            file, glob=False, hidden_file_prefix=NOT_PARTS if is_folder else None
+        ).collect()
         # Parquet keeps the type of a categorical only if that holds text.
         about = {} if is_folder else json.loads(pl.read_parquet_metadata(file).get("pandas", "{}"))
     except (pl.exceptions.PolarsError, OSError) as error:
