@@ -8,6 +8,7 @@ from pathlib import Path
 from lr_torch.cli import outputs
 from lr_torch.cli.command import Arguments, command, launch
 from lr_torch.cli.flags import model_and_rows, model_parser
+from lr_torch.data.labels import listed
 from lr_torch.errors import InputError
 from lr_torch.summary.options import SummaryOptions, require_level
 lazy from lr_torch.predictor.predictions import prediction_blocks
@@ -49,7 +50,8 @@ def main(argv: Arguments) -> None:
     if flags.strict and examples.doubtful is not None and examples.doubtful.any():
         raise InputError(
             f"--strict: {examples.doubtful.sum():,} of {len(examples.x):,} rows would be patched or lie "
-            f"outside the training range. The first is row {examples.doubtful.argmax() + 1:,} of the data."
+            f"outside the training range, in {listed(examples.doubtful_columns)}. "
+            f"The first is row {examples.doubtful.argmax() + 1:,} of the data."
         )
     if flags.output:
         outputs.check_table(flags.output, flags, examples.ids, outputs.PREDICTIONS)

@@ -26,6 +26,7 @@ class Examples:
     ids: dict[str, Any] = field(default_factory=dict)  # header -> n values that name the rows to the user
     notes: Sequence[str] = ()  # what the user should hear about how these rows were read
     doubtful: NDArray | None = None  # (n,) bool: a cell was filled in, unseen, or outside the training range
+    doubtful_columns: Sequence[str] = ()  # that hold such a cell
     unseen: NDArray | None = None  # (n,) bool: a level that training never saw, so no interval is known
 
 

@@ -30,14 +30,16 @@ class DataOptions:
         target: Tables: the column to predict, by name or by position (0 is the first, -1 the last).
         features: Tables: use these columns and no others.
         drop: Tables: leave these columns out.
-        categorical: Tables: read these columns as categories, such as numbers that are codes.
+        categorical: Tables: read these columns as categories, exactly as written, such as numbers that are
+            codes.
         numeric: Tables: read these columns as numbers, even if they look like ids or text.
         ids: Tables: columns that name the rows. They are copied to the predictions, and are not features.
         weight: Tables: a column of row weights.
         reference: Tables: the level that a column's other levels are compared with, or the target's
             reference class, such as {ses: low}. Left out: the first in sorted order.
         complete_cases: Tables: leave out the rows that have a missing cell, and fill nothing in.
-        missing: Tables: further words or numbers that mean a missing cell, such as [unknown, -999].
+        missing: Tables: further words or numbers that mean a missing cell, such as [unknown, -999], or a list
+            for each column, such as {smoker: [99], region: []}. An empty list: only empty cells are missing.
         decimal: Tables: the decimal mark, point or comma. Left out: as the numbers show.
         date_order: Tables: how to read 01/02/03, which is dmy, mdy or ymd. Left out: as the dates show.
         sheet: Tables: a workbook's sheet, by name. Left out: the one that holds the table.
@@ -70,7 +72,7 @@ class DataOptions:
     weight: Label | None = None
     reference: dict[str, Label] | None = None
     complete_cases: bool = False
-    missing: list[Label] | None = None
+    missing: list[Label] | dict[str, list[Label]] | None = None
     decimal: Literal["point", "comma"] | None = None
     date_order: DateOrder | None = None
     sheet: Label | None = None

@@ -18,7 +18,7 @@ from lr_torch.data.dataset import Dataset, Examples, NumberedTerms, Unnamed
 from lr_torch.data.labels import Classes
 from lr_torch.data.options import DataOptions
 from lr_torch.rows.splits import held_out
-lazy from lr_torch.data.table.distinct import read_distinct
+lazy from lr_torch.data.table.levels import read_levels
 lazy from lr_torch.data.table.numbers import read_numbers
 lazy from lr_torch.data.table.read import read_table
 lazy from lr_torch.data.table.read.names import find_column
@@ -56,7 +56,7 @@ class PointsPreparation(Unnamed):
             raise columns[column].error(row, "is missing.")
         if classes is None:
             return Examples(torch.from_numpy(x))
-        y, _ = read_labels(columns[-1], read_distinct(columns[-1]), classes, False)
+        y, _ = read_labels(columns[-1], read_levels(columns[-1]), classes, False)
         return Examples(torch.from_numpy(x), torch.from_numpy(y))
 
     @classmethod

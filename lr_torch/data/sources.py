@@ -67,13 +67,18 @@ def _source_of(options: DataOptions) -> Source:
     return "libsvm" if any(map(_LIBSVM_LINE.match, lines[:100])) else "table"
 
 
-def load(options: DataOptions, seed: int, unpenalised: bool = False, group: Group = None) -> Dataset:
-    """This process's share of the data. `options` have been through `with_source`."""
+def load(
+    options: DataOptions, seed: int, unpenalised: bool = False, group: Group = None, sampling: bool = False
+) -> Dataset:
+    """This process's share of the data. `options` have been through `with_source`.
+
+    `unpenalised` and `sampling`, the kind of row weights, matter to a table only.
+    """
     match options.source:
         case "arrays":  # the one source that reads only its share
             return arrays.load(options, seed, group)
         case "table":
-            whole = table.load(options, seed, unpenalised)
+            whole = table.load(options, seed, unpenalised, sampling)
         case "images":
             whole = folders.load(options, seed)
         case "libsvm":
@@ -95,7 +100,10 @@ def restore(saved: Any, format_version: int) -> Preparation:
     try:
         match saved["kind"]:
             case "table":
-                return table.TablePreparation.from_json(saved["settings"])
+                settings = (
+                    table.from_format_1(saved["settings"]) if format_version == 1 else saved["settings"]
+                )
+                return table.TablePreparation.from_json(settings)
             case "pictures":
                 return PicturePreparation.from_json(
                     {"scale_by_maximum": format_version == 1} | saved["settings"]

@@ -41,7 +41,7 @@ def opening_lines(training: Training) -> Iterator[str]:
 def _data_line(sets: Mapping[str, Rows], classes: Classes) -> str:
     train = sets["train"]
     tested = f"{sets['test'].count:,}" if "test" in sets else "no"
-    names = listed(classes.names) + (" (positive)" if len(classes) == 2 else "")
+    names = listed(classes.names) + (f" (positive{classes.order_note})" if len(classes) == 2 else "")
     where = str(train.device) + ("" if train.group is None else f", in {train.group.size()} processes")
     rows = f"{train.count:,} training and {tested} test rows"
     return f"{rows}, {train.width:,} features, classes {names}. On {where}."

@@ -24,7 +24,9 @@ from lr_torch.run.torchrun import from_first
 def train(config: Config, device: torch.device, group: Group, folder: Path | None) -> None:
     """`folder` is None in every process but the one that writes."""
     config = replace(config, device=str(device) if group is None else device.type)
-    dataset = sources.load(config.data, config.seed, config.fit.unpenalised, group)
+    dataset = sources.load(
+        config.data, config.seed, config.fit.unpenalised, group, config.summary.weights == "sampling"
+    )
     training = Training.of(dataset, config.fit, device, group)
     model, sets = training.model, training.sets
     if folder:

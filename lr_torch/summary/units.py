@@ -13,12 +13,13 @@ def in_user_units(slopes: Tensor, intercepts: Tensor | None, terms: Sequence[Ter
 
     The map is linear, so it also carries the square root of a covariance matrix.
     """
-    slopes = slopes / slopes.new_tensor([term.scale for term in terms])
+    scales, centres = slopes.new_tensor([(term.scale, term.centre) for term in terms]).reshape(-1, 2).T
     if intercepts is None:
-        return torch.nn.functional.pad(slopes, (1, 0))
-    intercepts = intercepts - slopes @ slopes.new_tensor([term.centre for term in terms])
+        return torch.nn.functional.pad(slopes / scales, (1, 0))
+    slopes = slopes.clone()
     for levels in level_groups(terms):
         reference = slopes[..., levels[0]].clone()
         intercepts = intercepts + reference
         slopes[..., levels] -= reference[..., None]
-    return torch.cat([intercepts[..., None], slopes], dim=-1)
+    slopes /= scales
+    return torch.cat([(intercepts - slopes @ centres)[..., None], slopes], dim=-1)

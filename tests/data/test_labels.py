@@ -35,7 +35,7 @@ def test_one_class_against_the_rest_of_those_kept():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((["a", "A"],), "only one class"),
+        ((["cat", "Cat"],), "only one class"),
         ((["cat", "dog"], None, "dogs"), r"data\.positive: 'dogs'.*Did you mean 'dog'"),
         (([0, 1], [0, 7]), r"data\.classes: '7'"),
         (([0, 1], None, 1, 1), "both name '1'"),
@@ -50,3 +50,8 @@ def test_bad_choices(arguments, message):
 def test_an_unknown_label():
     with pytest.raises(InputError, match="'c' is not one of the model's classes"):
         Classes.choose("ab").indices("c")
+
+
+def test_short_labels_that_differ_in_case_stay_apart_once_saved():
+    chosen = Classes.choose(["a", "A", "b"], positive="a")
+    assert Classes.from_json(json.loads(json.dumps(chosen.to_json()))).indices("aAb") == [1, 0, 0]

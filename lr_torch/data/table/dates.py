@@ -8,7 +8,7 @@ import polars as pl
 from lr_torch.data.table.numbers import MISSING_WORDS
 from lr_torch.data.table.read.cells import Cells
 
-NOT_A_DATE = "is not a date. Write it as 2024-01-31, or empty it, or train with the column in data.drop."
+NOT_A_DATE = "is not a date. Write it as 2024-01-31, or empty it, or name it in data.missing."
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 FIRST_YEAR = 1950  # of the hundred that two digits stand for
 SECONDS_A_DAY = 86_400
@@ -30,17 +30,20 @@ class Dates:
     shaped: int = 0  # how many cells look like a date with its full year, whether valid or not
 
 
-def read_dates(cells: Cells, order: str | None) -> Dates:
-    """The column's dates, or an error that names the first cell in doubt. `order` settles 01/02/2024."""
+def read_dates(cells: Cells, order: str | None, strict: bool = False) -> Dates:
+    """The column's dates, or an error that names the first cell in doubt.
+
+    `order` settles 01/02/2024. Unless `strict`, so do the column's other cells, and they come first.
+    """
     best, *others = _readings(cells, order)
     if len(best.stray):
         raise cells.error(best.stray[0], NOT_A_DATE)
     for rival in others:
         differ = np.flatnonzero(abs(best.values - rival.values) > 0)
-        if best.order != order and not len(rival.stray) and len(differ):
+        if best.order != order and (strict or not len(rival.stray)) and len(differ):
             one, other = (np.datetime64(int(np.floor(days.values[differ[0]])), "D") for days in (best, rival))
-            orders = f"{best.order} or {rival.order}"
-            raise cells.error(differ[0], f"may be {one} or {other}. Set data.date_order to {orders}.")
+            remedy = f"Use one order, and set data.date_order to {best.order} or {rival.order}."
+            raise cells.error(differ[0], f"may be {one} or {other}. {remedy}")
     return best
 
 
@@ -53,6 +56,8 @@ def _readings(cells: Cells, preferred: str | None) -> list[Dates]:
     """The column under each order that people use with its spelling, the fewest stray cells first."""
     text = cells.text()
     starts_with_year = text.drop_nulls().head(1).str.contains(r"^\d{4}-").all()
+    if cells.missing.words:  # which may be dates themselves, such as 9999-12-31
+        text = text.replace(list(cells.missing.words), None)
     for layout in ISO_LAYOUTS if starts_with_year else ():  # the cheap path for clean columns
         if _parsed(text.head(20), layout) is not None and (days := _parsed(text, layout)) is not None:
             return [Dates(days, np.empty(0, int), shaped=len(text))]
@@ -60,7 +65,7 @@ def _readings(cells: Cells, preferred: str | None) -> list[Dates]:
     distinct = text.fill_null("").unique()
     codes = text.fill_null("").cast(pl.Enum(distinct)).to_physical().to_numpy()
     words = distinct.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    present = ~words.is_in([*MISSING_WORDS, *(word.lower() for word in cells.missing)]).to_numpy()
+    present = ~words.is_in(cells.missing.among(MISSING_WORDS)).to_numpy()
     parts = _completed(words).str.extract_groups(_DATE).struct.unnest()
     parts = parts.select(pl.when(pl.Series(present)).then(pl.all()).name.keep())
     short = parts.filter(pl.col("a").str.contains(r"^\d\d?$") & pl.col("b").str.contains(r"^\d"))

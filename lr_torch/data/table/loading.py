@@ -1,139 +1,267 @@
-"""From a table's file to a `Dataset`."""
+"""From a table to a `Dataset`: read it, split it, and learn each column from the training rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from lr_torch.data.dataset import Dataset
-from lr_torch.data.labels import LEFT_OUT, Classes, listed, spelling
+from lr_torch.data.labels import LEFT_OUT, Classes, Label, listed, spelling
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.encoding import in_parallel, width
-from lr_torch.data.table.leaks import leak_notes
-from lr_torch.data.table.learning import Learned, Parsed, learn, parse
-from lr_torch.data.table.overview import overview
-from lr_torch.data.table.preparation import TablePreparation
+from lr_torch.data.table import overview, target
+from lr_torch.data.table.columns import CategoryColumn, Column, NumberColumn
+from lr_torch.data.table.dates import read_dates
+from lr_torch.data.table.kinds import CountedRows, Guess, Kind, guess_kind
+from lr_torch.data.table.levels import Levels, read_levels
+from lr_torch.data.table.numbers import common_unit, read_numbers
+from lr_torch.data.table.preparation import TablePreparation, in_parallel, missing_marks
 from lr_torch.data.table.read import read_table
-from lr_torch.data.table.read.cells import Table, counted
+from lr_torch.data.table.read.cells import Cells, Missing, Table, counted
+from lr_torch.data.table.read.names import find_column, find_columns
 from lr_torch.data.table.read.totals import refuse_totals
-from lr_torch.data.table.roles import Roles
-from lr_torch.data.table.target import (
-    choose_classes,
-    distinct_labels,
-    lone_class_notes,
-    rare_label_rows,
-    read_labels,
-    read_weights,
-)
 from lr_torch.errors import InputError
-lazy from lr_torch.rows.features import as_tensor
-lazy from lr_torch.rows.splits import held_out
-lazy from lr_torch.solvers.unpenalised.solve import MAX_COEFFICIENTS
+from lr_torch.rows.features import as_tensor
+from lr_torch.rows.splits import are_counts, held_weight
+from lr_torch.solvers.unpenalised.solve import MAX_COEFFICIENTS
+
+MAX_LEVELS = 50_000
 
 
-def load(options: DataOptions, seed: int, unpenalised: bool = False) -> Dataset:
-    """Read, split and encode `options.path`. An `unpenalised` fit gets float64, and by default every row."""
-    table, roles = _read(options)
-    table, classes, y, weight = _labelled_rows(table, roles, options)
-    train, test = _split(y, options.held_out_fraction(unpenalised), seed)
+@dataclass(frozen=True)
+class Roles:
+    """What the options say about each column, in the table's own spelling of its name."""
 
-    def parse_column(name: str) -> Parsed:
-        return parse(table, name, train, roles, options.date_order)
+    target: str
+    weight: str | None
+    candidates: list[str]  # may become features
+    ids: list[str]
+    categorical: list[str]
+    numeric: list[str]
+    reference: dict[str, Label]
+    missing: dict[str, Missing]
 
-    parsed = in_parallel(parse_column, roles.candidates, len(y))
-    ids = {name: table[name].text() for name in roles.ids + [one.name for one in parsed if one.kind == "id"]}
+    @classmethod
+    def of(cls, table: Table, options: DataOptions) -> Self:
+        if options.target is None:
+            raise InputError(f"data.target must name the column to predict: {listed(table.names, 30)}.")
+        target = find_column(table, options.target, "data.target")
+        weight = None if options.weight is None else find_column(table, options.weight, "data.weight")
+        features, drop, ids, categorical, numeric = (
+            find_columns(table, getattr(options, key), f"data.{key}")
+            for key in ("features", "drop", "ids", "categorical", "numeric")
+        )
+        if target in (*features, weight):
+            raise InputError(f"The target {target!r} cannot also be in data.features or data.weight.")
+        if both := set(categorical) & set(numeric):
+            raise InputError(f"{min(both)!r} is in both data.categorical and data.numeric.")
+        others = {target, *drop, *ids, *([] if weight in features else [weight])}
+        candidates = [name for name in dict.fromkeys(features or table.names) if name not in others]
+        given = (options.reference or {}).items()
+        reference = {find_column(table, name, "data.reference"): level for name, level in given}
+        missing = missing_marks(table, options)
+        return cls(target, weight, candidates, ids, categorical, numeric, reference, missing)
+
+    def cells(self, table: Table, name: str) -> Cells:
+        cells = table[name]
+        declared = name in self.categorical or (cells.is_categorical and name not in self.numeric)
+        return replace(cells, missing=self.missing.get(name, Missing()), is_categorical=declared)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A column's cells in all rows, read as its kind. One that is left out has only its kind."""
+
+    name: str
+    kind: Kind
+    column: Column | None = None  # not yet fitted
+    content: Levels | np.ndarray | None = None
+
+    def missing(self) -> np.ndarray | bool:
+        if isinstance(self.content, Levels):
+            return self.content.missing()
+        return False if self.content is None else np.isnan(self.content)
+
+
+def load(
+    options: DataOptions, seed: int, unpenalised: bool = False, sampling: bool = False, source: Any = None
+) -> Dataset:
+    """Read, split and encode `source`, a path or a data frame, or else `options.path`.
+
+    An `unpenalised` fit gets float64, and by default every row. Whole-number weights count rows, unless they
+    are `sampling` weights. Those are scaled to a mean of 1, so that their unit does not set the penalty.
+    """
+    table, roles = _read(options.path if source is None else source, options)
+    table, classes, y, weight, is_counted = _labelled_rows(table, roles, options, sampling)
+    # Each row's weight in either set. A counted row may be in both.
+    whole = weight if weight is not None and is_counted else np.ones(len(y), bool)
+    fraction = options.held_out_fraction(unpenalised)
+    held = held_weight(as_tensor(y), as_tensor(whole), fraction, seed).numpy() if fraction else whole * False
+    train = CountedRows(np.flatnonzero(whole > held), (whole - held)[whole > held] if is_counted else None)
+    test = CountedRows(np.flatnonzero(held), held[held > 0] if is_counted else None)
+
+    def parse(name: str) -> Parsed:
+        cells, may_be_id = roles.cells(table, name), table.has_header and not options.features
+        if cells.is_categorical:
+            guess = Guess("code")
+        elif name in roles.numeric:
+            guess = Guess("number", common_unit(cells))
+        else:
+            guess = guess_kind(cells, train, may_be_id)
+        return _parse(cells, guess, weight if is_counted else None, options)
+
+    parsed = in_parallel(parse, roles.candidates, len(y))
+    id_names = roles.ids + [one.name for one in parsed if one.kind in ("id", "repeated id")]
+    ids = {name: table[name].text() for name in id_names}
     table = replace(table, columns=())  # the text takes more memory than the features will
-    if options.complete_cases and parsed:
-        complete = ~np.any([one.missing(len(y)) for one in parsed], axis=0)
-        train, test = train[complete[train]], test[complete[test]]
+    if options.complete_cases:
+        complete = np.ones(len(y), bool)
+        for one in parsed:
+            complete &= np.logical_not(one.missing())
+        train, test = train.where(complete), test.where(complete)
         table = table.noting(f"Left out {counted(np.count_nonzero(~complete), 'row')} with a missing cell.")
-    _require_every_class(y[train], classes)
+    _require_every_class(y[train.index], classes)
 
-    def learn_column(one: Parsed) -> Learned | None:
-        return learn(one, train, None if weight is None else weight[train], roles.reference.get(one.name))
+    def weights(rows: CountedRows) -> np.ndarray | None:
+        if weight is None or is_counted:
+            return rows.counts
+        return weight[rows.index] / (weight[rows.index].mean() if sampling else 1)
 
-    learned = [one for one in in_parallel(learn_column, parsed, len(y)) if one is not None]
-    summary = overview(table, roles, classes, parsed, learned)
-    _require_terms(learned, unpenalised, summary)
+    train_weight = weights(train)
+
+    def learn(one: Parsed) -> overview.Learned | None:
+        return _learn(one, train.index, train_weight, roles.reference.get(one.name), not unpenalised)
+
+    learned = [one for one in in_parallel(learn, parsed, len(y)) if one is not None]
+    kinds = {one.name: one.kind for one in parsed}
+    summary = overview.column_table(table, roles.target, roles.weight, classes, kinds, learned)
+    _require_terms([one.column for one in learned], unpenalised, summary)
     preparation = TablePreparation(
         columns=tuple(one.column for one in learned),
         target=roles.target,
+        missing_labels=roles.missing.get(roles.target, Missing()),
         weight=roles.weight,
         ids=tuple(ids),
         header=table.names,
         had_header=table.has_header,
         habits=table.habits,
-        missing=table.missing,
-        encoding=options.encoding,
         complete_cases=options.complete_cases,
         unpenalised=unpenalised,
         filled_cells=sum(one.filled for one in learned),
     )
 
-    values = [one.values for one in learned]
-    held_out = None
+    values, held_out = [one.values for one in learned], None
     if options.test_path:
-        held_out = preparation.read(options.test_path, classes, replace(options, header_row=None))
-    elif len(test):
-        unseen = [f"Test rows: {note}" for one in learned for note in one.notes]
-        held_out = preparation.examples(values, test, y, weight, ids, unseen)
-    notes = [summary, *table.notes, *leak_notes(learned, y, train)]
-    return Dataset(preparation.examples(values, train, y, weight, ids, notes), held_out, classes, preparation)
+        held_out = preparation.read(
+            options.test_path, classes, replace(options, header_row=None, missing=None)
+        )
+    elif len(test.index):
+        unseen = [f"Test rows: {note}" for one in learned for note in one.test_notes]
+        held_out = preparation.examples(values, test.index, y, weights(test), ids, unseen)
+    merges = [line for one in parsed if isinstance(one.content, Levels) for line in one.content.merges]
+    notes = [summary, *merges, *table.notes, *overview.warnings(learned, y, train)]
+    examples = preparation.examples(values, train.index, y, train_weight, ids, notes)
+    return Dataset(examples, held_out, classes, preparation)
 
 
-def _read(options: DataOptions) -> tuple[Table, Roles]:
-    if options.path is None:
+def _read(source: Any, options: DataOptions) -> tuple[Table, Roles]:
+    if source is None:
         raise InputError("data.path must name the table.")
     named = [options.target, options.weight, *(options.features or ()), *(options.drop or ())]
-    table = read_table(options.path, options, [spelling(name) for name in named if name is not None])
+    table = read_table(source, options, [spelling(name) for name in named if name is not None])
     table = table.without_empty_rows()
     return table, Roles.of(table, options)
 
 
 def _labelled_rows(
-    table: Table, roles: Roles, options: DataOptions
-) -> tuple[Table, Classes, np.ndarray, np.ndarray | None]:
-    """The rows that have a wanted label and some weight, the classes, and those rows' labels and weights."""
-    target = table[roles.target]
-    labels = distinct_labels(target)
-    refuse_totals(table, rare_label_rows(labels))
-    declared = roles.target in roles.categorical
-    classes = choose_classes(target, labels, options, roles.reference.get(roles.target), declared)
-    y, notes = read_labels(target, labels, classes, options.complete_cases)
-    kept = y != LEFT_OUT
-    weight = None if roles.weight is None else read_weights(table[roles.weight])
+    table: Table, roles: Roles, options: DataOptions, sampling: bool
+) -> tuple[Table, Classes, np.ndarray, np.ndarray | None, bool]:
+    """The rows with some weight and a wanted label, the classes, y, the weights, and whether those count."""
+    refuse_totals(table, target.rare_label_rows(target.distinct_labels(table[roles.target])))
+    weight = None if roles.weight is None else target.read_weights(table[roles.weight])
     if weight is not None and not weight.all():
-        notes.append(f"Left out {counted(np.count_nonzero(weight == 0), 'row')} of weight 0.")
-        kept &= weight > 0
-    _require_every_class(y[kept], classes)
-    table = table.keep(kept).noting(*notes, *lone_class_notes(table.rows[kept], y[kept], classes))
-    return table, classes, y[kept], None if weight is None else weight[kept]
+        note = f"Left out {counted(np.count_nonzero(weight == 0), 'row')} of weight 0."
+        table, weight = table.keep(weight > 0).noting(note), weight[weight > 0]
+    counts = weight if weight is not None and not sampling and are_counts(weight) else None
+
+    cells = roles.cells(table, roles.target)
+    labels = target.distinct_labels(cells, not cells.is_categorical, counts)
+    reference = roles.reference.get(roles.target)
+    classes = target.choose_classes(cells, labels, counts, options, reference, cells.is_categorical)
+    y, notes = target.read_labels(cells, labels, classes, options.complete_cases, training=True)
+    kept = y != LEFT_OUT
+    y, weight = y[kept], None if weight is None else weight[kept]
+    lone = target.lone_class_notes(table.rows[kept], y, None if counts is None else weight, classes)
+    return table.keep(kept).noting(*labels.merges, *notes, *lone), classes, y, weight, counts is not None
 
 
-def _split(y: np.ndarray, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The positions of the training rows and of the test rows."""
-    is_test = np.zeros(len(y), bool)
-    if fraction:
-        is_test = held_out(as_tensor(y), fraction, seed).numpy()
-    return np.flatnonzero(~is_test), np.flatnonzero(is_test)
+def _parse(cells: Cells, guess: Guess, counts: np.ndarray | None, options: DataOptions) -> Parsed:
+    name, kind = cells.name, guess.kind
+    if kind in ("category", "code"):
+        levels = read_levels(cells, kind == "category", counts, MAX_LEVELS)
+        return Parsed(name, kind, CategoryColumn(name, cells.missing), levels)
+    try:
+        if kind == "date":
+            dates = read_dates(cells, options.date_order, strict=options.date_order is not None)
+            order = dates.order or options.date_order
+            return Parsed(
+                name, kind, NumberColumn(name, cells.missing, is_date=True, date_order=order), dates.values
+            )
+        if kind == "number":
+            numbers = read_numbers(cells, guess.unit, strict=options.decimal is not None)
+            spelled = guess.unit, "%" in numbers.signs, numbers.currency, numbers.mark
+            return Parsed(name, kind, NumberColumn(name, cells.missing, *spelled), numbers.values)
+    except InputError as error:
+        raise InputError(f"{error} Or name the column in data.categorical or data.drop.") from None
+    return Parsed(name, kind)
+
+
+def _learn(
+    parsed: Parsed, train: np.ndarray, weight: np.ndarray | None, reference: Label | None, penalised: bool
+) -> overview.Learned | None:
+    """None for a column that is the same in every training row. `weight` is that of the training rows."""
+    match parsed.column, parsed.content:
+        case CategoryColumn() as category, Levels() as found:
+            totals = np.bincount(found.codes[train], weight, len(found.names))
+            category = category.fitted(found.names, totals, reference, penalised)
+            if category.width < 2:
+                return None
+            codes, missing, _, notes = category.matched(found)
+            return overview.Learned(category, codes, int(missing[train].sum()), test_notes=notes)
+        case NumberColumn() as number, np.ndarray() as values:
+            if reference is not None:
+                raise InputError(
+                    f"data.reference: {parsed.name!r} is read as numbers. Name it in data.categorical too."
+                )
+            seen = values[train]
+            missing = np.isnan(seen)
+            if weight is None:
+                distinct, totals = np.unique(seen[~missing], return_counts=True)
+            else:
+                distinct, which = np.unique(seen[~missing], return_inverse=True)
+                totals = np.bincount(which, weight[~missing])
+            if len(distinct) + missing.any() < 2:
+                return None
+            missing_total = float(missing.sum() if weight is None else weight[missing].sum())
+            number = number.fitted(distinct, totals, missing_total, penalised)
+            return overview.Learned(
+                number, values, int(missing.sum()), overview.far_notes(number, distinct, totals)
+            )
+    return None
 
 
 def _require_every_class(y: np.ndarray, classes: Classes) -> None:
     counts = np.bincount(y, minlength=len(classes))
     if absent := [name for name, count in zip(classes.names, counts, strict=True) if not count]:
-        raise InputError(f"data.weight or data.complete_cases leaves no row of the class {listed(absent)}.")
+        raise InputError(f"data.complete_cases leaves no training row of the class {listed(absent)}.")
 
 
-def _require_terms(learned: list[Learned], unpenalised: bool, summary: str) -> None:
-    if not learned:
+def _require_terms(columns: list[Column], unpenalised: bool, summary: str) -> None:
+    if not columns:
         raise InputError(f"No column is left to learn from.\n{summary}")
-    if not unpenalised:
-        return
-
     # The solver would refuse too, but only once the dense features are built, and without naming a column.
-    columns = [one.column for one in learned]
-    if (terms := sum(map(width, columns))) > MAX_COEFFICIENTS:
-        widest = max(columns, key=width)
+    if unpenalised and (terms := sum(column.width for column in columns)) > MAX_COEFFICIENTS:
+        widest = max(columns, key=lambda column: column.width)
         raise InputError(
-            f"The table gives {terms:,} terms, {width(widest):,} of them from {widest.name!r}. Without a "
+            f"The table gives {terms:,} terms, {widest.width:,} of them from {widest.name!r}. Without a "
             f"penalty the limit is {MAX_COEFFICIENTS:,} coefficients. Use data.drop, or leave out fit.l2."
         )

@@ -7,32 +7,13 @@ import polars as pl
 
 from lr_torch.data.table.read.cells import Cells, Table, spread
 
+# In lower case. `none` shows that a cell is no number, but not whether it is missing or 0.
 MISSING_WORDS = frozenset(
-    (
-        "",
-        "na",
-        "n/a",
-        "n.a",
-        "n.a.",
-        "#n/a",
-        "<na>",
-        "nan",
-        "nat",
-        "null",
-        "none",
-        "\\n",
-        "?",
-        ".",
-        "-",
-        "--",
-        "\u2013",
-        "\u2014",
-    )
+    ["", *"na n/a n.a n.a. #n/a #na <na> nan -nan nat null none \\n ? . - -- \u2013 \u2014".split()]  # noqa: SIM905
 )
 LARGEST = 1e150  # its square is still a float64
-NOT_A_NUMBER = (
-    "is not a number. Correct or empty it, or name it in data.missing, or the column in data.categorical."
-)
+NOT_A_NUMBER = "is not a number. Correct or empty it, or name it in data.missing."
+NONE_AMONG_NUMBERS = "may mean 0 or a missing number. Write 0, or name it in data.missing."
 
 _CURRENCY = r"(?:[a-z]{1,2}\$|\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr\.?|zł|rs\.?)"
 _SYMBOLS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "pln": "zł"}
@@ -47,6 +28,7 @@ class Numbers:
     stray: np.ndarray  # positions of the cells that are neither a number nor missing
     signs: dict[str, int]  # each currency or percent sign, and the position where it first stands
     unsigned: int | None = None  # the position of a number other than 0 without a sign, if others have one
+    mark: str | None = None  # the decimal mark, where the cells or their file settle it
 
     @property
     def currency(self) -> str:
@@ -55,27 +37,32 @@ class Numbers:
         return _SYMBOLS.get(sign, sign)
 
 
-def read_numbers(cells: Cells, unit: str = "") -> Numbers:
-    """The column's numbers, or an error that names the first cell in doubt. `unit` may follow each."""
-    numbers, rival = _best_reading(cells, unit)
+def read_numbers(cells: Cells, unit: str = "", strict: bool = False) -> Numbers:
+    """The column's numbers, or an error that names the first cell in doubt. `unit` may follow each.
+
+    `cells.decimal` settles 1,234. Unless `strict`, so do the column's other cells, and they come first.
+    """
+    numbers, rival = _best_reading(cells, unit, cells.missing.among(MISSING_WORDS - {"none"}), strict)
     if len(numbers.stray):
-        raise cells.error(numbers.stray[0], NOT_A_NUMBER)
+        is_none = cells.values[int(numbers.stray[0])].strip().lower() == "none"
+        raise cells.error(numbers.stray[0], NONE_AMONG_NUMBERS if is_none else NOT_A_NUMBER)
     if (huge := abs(numbers.values) > LARGEST).any():
         raise cells.error(int(huge.argmax()), "is infinite or too large. Correct or empty it.")
     if rival is not None and len(differ := np.flatnonzero(abs(numbers.values - rival.values) > 0)):
         one, other = numbers.values[differ[0]], rival.values[differ[0]]
-        raise cells.error(differ[0], f"may be {one:g} or {other:g}. Set data.decimal to point or comma.")
+        remedy = "Use one decimal mark, and set data.decimal to point or comma."
+        raise cells.error(differ[0], f"may be {one:g} or {other:g}. {remedy}")
     if len(numbers.signs) > 1:
         first, second, *_ = numbers.signs
         raise cells.error(numbers.signs[second], f"is in {second!r}, and others in {first!r}. Use one unit.")
     if "%" in numbers.signs and numbers.unsigned is not None:
         raise cells.error(numbers.unsigned, "has no percent sign, and others do. Write all alike.")
-    return numbers
+    return numbers if rival is None else replace(numbers, mark=None)
 
 
 def try_numbers(cells: Cells, unit: str = "") -> Numbers:
     """As many of the cells as can be read as numbers."""
-    return _best_reading(cells, unit)[0]
+    return _best_reading(cells, unit, cells.missing.among(MISSING_WORDS), strict=False)[0]
 
 
 def common_unit(cells: Cells) -> str:
@@ -97,36 +84,41 @@ def shown_decimal_marks(table: Table) -> list[str]:
         return []
     text = pl.concat(pl.DataFrame(texts)[sample].get_columns(), rechunk=True).drop_nulls()
     text = text.filter(text.str.contains(r"[.,]\d"))
-    point, comma = (~np.isnan(_read(text, mark, "", ()).values) for mark in ".,")
+    point, comma = (~np.isnan(_read(text, mark, "", []).values) for mark in ".,")
     return [mark for mark, proved in ((".", point & ~comma), (",", comma & ~point)) if proved.any()]
 
 
-def _best_reading(cells: Cells, unit: str) -> tuple[Numbers, Numbers | None]:
-    """The reading with the fewest stray cells, and the other mark's if nothing chooses between the two."""
+def _best_reading(
+    cells: Cells, unit: str, missing: list[str], strict: bool
+) -> tuple[Numbers, Numbers | None]:
+    """The reading with the fewest stray cells, and the other mark's if that is not ruled out."""
+    rival = None
     if cells.values.dtype != pl.String:
-        numbers, rival = Numbers(cells.values.cast(pl.Float64).to_numpy(), np.empty(0, int), {}), None
+        numbers = Numbers(cells.values.cast(pl.Float64).to_numpy(), np.empty(0, int), {}, mark=cells.decimal)
     else:
-        numbers, rival = _read(cells.values, cells.decimal or ".", unit, cells.missing), None
+        numbers = _read(cells.values, cells.decimal or ".", unit, missing)
         if len(numbers.stray) or cells.decimal is None:
-            other = _read(cells.values, "." if cells.decimal == "," else ",", unit, cells.missing)
-            if len(other.stray) < len(numbers.stray):
-                numbers = other
-            elif not len(other.stray):
-                rival = other
-    codes = pl.Series(cells.missing, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+            rival = _read(cells.values, "." if cells.decimal == "," else ",", unit, missing)
+            if len(rival.stray) < len(numbers.stray):
+                numbers, rival = rival, numbers
+            if len(rival.stray) and not strict:
+                rival = None
+    codes = (
+        pl.Series(cells.missing.words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+    )
     if len(codes):  # such as -999
         numbers = replace(numbers, values=np.where(np.isin(numbers.values, codes), np.nan, numbers.values))
     return numbers, rival
 
 
-def _read(text: pl.Series, mark: str, unit: str, missing: tuple[str, ...]) -> Numbers:
+def _read(text: pl.Series, mark: str, unit: str, missing: list[str]) -> Numbers:
     """Cast the plain cells, which is cheap, and work only on those that are left."""
     plain = _cast(text, mark)
     if plain.null_count() == text.null_count():
-        return Numbers(plain.to_numpy(), np.empty(0, int), {})
+        return Numbers(plain.to_numpy(), np.empty(0, int), {}, mark=mark)
     left = (plain.is_null() & text.is_not_null()).arg_true()
     words = text.gather(left).str.normalize("NFKC").str.strip_chars().str.to_lowercase()
-    present = ~words.is_in([*MISSING_WORDS, *(word.lower() for word in missing)])
+    present = ~words.is_in(missing)
     positions, words = left.filter(present).to_numpy(), words.filter(present)
     if unit:
         words = words.str.strip_suffix(unit)
@@ -141,7 +133,7 @@ def _read(text: pl.Series, mark: str, unit: str, missing: tuple[str, ...]) -> Nu
     }
     bare = abs(values) > 0
     bare[positions[signs.is_not_null().to_numpy()]] = False
-    return Numbers(values, positions[failed], first_at, int(bare.argmax()) if bare.any() else None)
+    return Numbers(values, positions[failed], first_at, int(bare.argmax()) if bare.any() else None, mark)
 
 
 def _cast(text: pl.Series, mark: str) -> pl.Series:

@@ -1,27 +1,33 @@
-"""What a model remembers of its table, and how it reads the next one."""
+"""What a model remembers of its table, and how that turns the next one into features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
+lazy from scipy.sparse import csr_array, vstack
 
 from lr_torch.data.dataset import Examples
-from lr_torch.data.labels import LEFT_OUT, Classes, listed
+from lr_torch.data.labels import LEFT_OUT, Classes, listed, spelling
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.columns import FAR, UNSEEN, CategoryColumn, Column, NumberColumn
-from lr_torch.data.table.distinct import read_distinct
-from lr_torch.data.table.encoding import encode, in_parallel, is_mostly_zeros
+from lr_torch.data.table.columns import UNSEEN, CategoryColumn, Column, Entry, NumberColumn, Reading
+from lr_torch.data.table.kinds import is_id_like
+from lr_torch.data.table.levels import MISSING_TEXT
 from lr_torch.data.table.read import read_table
-from lr_torch.data.table.read.cells import Cells, Habits, Table, counted, unnamed
-from lr_torch.data.table.read.names import is_id_like, match_names
+from lr_torch.data.table.read.cells import Cells, Habits, Missing, Table, counted, unnamed
+from lr_torch.data.table.read.names import find_column, match_names
 from lr_torch.data.table.read.totals import refuse_totals, totals_row
-from lr_torch.data.table.target import rare_label_rows, read_labels, read_weights
+from lr_torch.data.table.target import distinct_labels, rare_label_rows, read_labels, read_weights
 from lr_torch.errors import InputError, suggestion
+from lr_torch.rows.features import as_features, as_tensor
 from lr_torch.rows.terms import Term
-lazy from lr_torch.rows.features import as_features, as_tensor
+
+BLOCK_ROWS = 8_000
+SPARSE_FROM_CELLS = 2**22
+SPARSE_FROM_RATIO = 8  # features for each one that is set in a row
 
 
 @dataclass(frozen=True)
@@ -32,16 +38,16 @@ class TablePreparation:
 
     columns: tuple[Column, ...]
     target: str
+    missing_labels: Missing
     weight: str | None
     ids: tuple[str, ...]
     header: tuple[str, ...]  # every column of the training file, in order
     had_header: bool
     habits: Habits
-    missing: tuple[str, ...]  # this and the next two are the `data` options of these names
-    encoding: str | None
     complete_cases: bool
     unpenalised: bool  # features are then dense and float64
     filled_cells: int  # in the training rows
+    strict: bool = True  # a cell's decimal mark and date order never follow from the other rows of its file
 
     @cached_property
     def terms(self) -> tuple[Term, ...]:
@@ -57,11 +63,19 @@ class TablePreparation:
         """
         options = options or DataOptions()
         table, found = self._table(source, options, labelled=classes is not None)
+        marks = missing_marks(table, options)
+
+        def cells_of(name: str, saved: Missing) -> Cells:
+            more = marks.get(found[name], Missing())
+            return replace(
+                table[found[name]], missing=Missing(saved.words + more.words, saved.usual & more.usual)
+            )
+
         notes = list(table.notes)
         y = weight = None
         if classes is not None:
-            target = table[found[self.target]]
-            labels = read_distinct(target)
+            target = cells_of(self.target, self.missing_labels)
+            labels = distinct_labels(target)
             refuse_totals(table, rare_label_rows(labels))
             y, label_notes = read_labels(target, labels, classes, self.complete_cases)
             table, y = table.keep(y != LEFT_OUT), y[y != LEFT_OUT]
@@ -70,29 +84,53 @@ class TablePreparation:
         elif row := totals_row(table):
             notes.append(f"Row {row} looks like a row of totals. Its prediction means nothing.")
 
-        def parse(column: Column) -> tuple[np.ndarray, list[str], np.ndarray]:
-            return _parse(column, table[found[column.name]], options.date_order, self.complete_cases)
+        def read_column(column: Column) -> Reading:
+            return self._read_column(
+                column, cells_of(column.name, column.missing), options, hasattr(source, "iloc")
+            )
 
-        values, its_notes, missing = zip(*in_parallel(parse, self.columns, len(table.rows)), strict=True)
-        notes += [note for column_notes in its_notes for note in column_notes]
-        rows = np.arange(len(table.rows))
+        readings = in_parallel(read_column, self.columns, len(table.rows))
+        notes += [note for reading in readings for note in reading.notes]
+        rows, unseen, filled = np.arange(len(table.rows)), np.zeros(len(table.rows), bool), {}
+        for column, reading in zip(self.columns, readings, strict=True):
+            if isinstance(column, CategoryColumn):
+                unseen |= reading.values == UNSEEN
+            elif reading.missing.any():
+                filled[column.name] = np.count_nonzero(reading.missing)
         if classes is not None and self.complete_cases:
-            rows = np.setdiff1d(rows, np.concatenate(missing))
+            rows = rows[~reduce(np.logical_or, (reading.missing for reading in readings))]
             notes.append(f"Left out {counted(len(table.rows) - len(rows), 'row')} with a missing cell.")
-        else:
-            notes += _filled_notes(self.columns, missing)
+        elif filled:
+            cells = counted(sum(filled.values()), "missing cell")
+            notes.append(f"Filled {cells} with the training rows' average, in {listed([*filled])}.")
         if not len(rows):
             raise InputError(f"{table.source} has no row that can be scored. {' '.join(notes)}")
-        ids = self._ids(table, found)
-        table = replace(table, columns=())  # the text takes more memory than the features will
-        unseen, doubtful = np.zeros((2, len(table.rows)), bool)
-        for column, its_values in zip(self.columns, values, strict=True):
-            if isinstance(column, NumberColumn):
-                doubtful |= ~(abs(its_values - column.mean) <= FAR * max(column.reach, 1) * column.scale)
-            else:
-                unseen |= its_values == UNSEEN
-        examples = self.examples(values, rows, y, weight, ids, notes)
-        return replace(examples, doubtful=(doubtful | unseen)[rows], unseen=unseen[rows])
+        doubtful = reduce(np.logical_or, (reading.doubtful for reading in readings))
+        suspects = [one.name for one, its in zip(self.columns, readings, strict=True) if its.doubtful.any()]
+        ids, values = self._ids(table, found), [reading.values for reading in readings]
+        table, readings = replace(table, columns=()), []  # the text takes more memory than the features will
+        examples = self.examples(values, rows, y, None if weight is None else weight[rows], ids, notes)
+        return replace(examples, doubtful=doubtful[rows], doubtful_columns=suspects, unseen=unseen[rows])
+
+    def _read_column(self, column: Column, cells: Cells, options: DataOptions, by_pandas: bool) -> Reading:
+        if isinstance(column, NumberColumn):
+            if self.strict and not options.decimal:  # a file in other habits leaves 1,234 open
+                is_alike = cells.decimal in (self.habits.decimal, column.decimal)
+                cells = replace(cells, decimal=column.decimal if is_alike else None)
+            return replace(column, date_order=options.date_order or column.date_order).read(
+                cells, self.strict
+            )
+        if self.strict and not options.decimal:
+            cells = replace(cells, decimal=self.habits.decimal)
+        if self.strict and by_pandas and cells.values.has_nulls() and not column.takes_gaps_for_none:
+            words = [level for level in column.levels if level in MISSING_TEXT or level == "None"]
+            if words and not cells.text().is_in(words).any():
+                raise cells.error(
+                    cells.values.is_null().arg_true()[0],
+                    f"may be the level {listed(words)}, which pandas reads as missing. Read the file with "
+                    "keep_default_na=False, or fill the column's true gaps with ''.",
+                )
+        return column.read(cells)
 
     def examples(
         self,
@@ -103,14 +141,14 @@ class TablePreparation:
         ids: dict[str, pl.Series],
         notes: Sequence[str],
     ) -> Examples:
-        """These `rows` of parsed columns, labels, weights and ids."""
-        sparse = not self.unpenalised and is_mostly_zeros(self.columns, len(rows))
-        x = encode(self.columns, values, rows, "float64" if self.unpenalised else "float32", sparse)
-
+        """These `rows` of the columns' values, the labels and the ids. `weight` is that of these rows."""
+        width = sum(column.width for column in self.columns)
+        mostly_zeros = len(rows) * width > SPARSE_FROM_CELLS and width > SPARSE_FROM_RATIO * len(self.columns)
+        dtype = "float64" if self.unpenalised else "float32"
         return Examples(
-            as_features(x),
+            as_features(_encode(self.columns, values, rows, dtype, mostly_zeros and not self.unpenalised)),
             None if y is None else as_tensor(y[rows]),
-            None if weight is None else as_tensor(weight[rows]),
+            None if weight is None else as_tensor(weight),
             {name: cells if len(cells) == len(rows) else cells.gather(rows) for name, cells in ids.items()},
             tuple(notes),
         )
@@ -119,10 +157,10 @@ class TablePreparation:
         """The table, and its spelling of each of the training file's names that it has."""
         options = replace(
             options,
-            missing=[*self.missing, *(options.missing or ())],
             ids=list(self.ids),
+            categorical=[column.name for column in self.columns if isinstance(column, CategoryColumn)],
         )
-        table = read_table(source, options, self.header, replace(self.habits, encoding=self.encoding))
+        table = read_table(source, options, self.header, self.habits)
         table = table.without_empty_rows() if labelled else table
         needed = [column.name for column in self.columns] + ([self.target] if labelled else [])
         if not table.has_header or not (self.had_header or match_names(needed, table.names)):
@@ -152,18 +190,14 @@ class TablePreparation:
         """The training file's id columns, and any other unused column with an id's name."""
         known = {found.get(name) for name in self.ids}
         used = {
-            found.get(name)
-            for name in (self.target, self.weight or "", *(column.name for column in self.columns))
+            found.get(name or "") for name in (self.target, self.weight, *(one.name for one in self.columns))
         }
         return {
             name: table[name].text()
-            for position, name in enumerate(table.names)
+            for at, name in enumerate(table.names)
             if name in known
             or (
-                name not in used
-                and is_id_like(name)
-                and table.names.count(name) == 1
-                and name != unnamed(position)
+                name not in used and name != unnamed(at) and is_id_like(name) and table.names.count(name) == 1
             )
         }
 
@@ -172,28 +206,84 @@ class TablePreparation:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
-        columns = tuple(
-            (CategoryColumn if "levels" in one else NumberColumn)(**_tuples(one)) for one in saved["columns"]
-        )
-        return cls(**{**_tuples(saved), "columns": columns, "habits": Habits(**saved["habits"])})
+        def fields(saved: dict[str, Any], **parts: Any) -> dict[str, Any]:
+            return {key: tuple(one) if isinstance(one, list) else one for key, one in saved.items()} | parts
+
+        def column(saved: dict[str, Any]) -> Column:
+            kind = CategoryColumn if "levels" in saved else NumberColumn
+            return kind(**fields(saved, missing=Missing(**fields(saved["missing"]))))
+
+        columns, habits = tuple(map(column, saved["columns"])), Habits(**saved["habits"])
+        marks = Missing(**fields(saved["missing_labels"]))
+        return cls(**fields(saved, columns=columns, habits=habits, missing_labels=marks))
 
 
-def _tuples(saved: dict[str, Any]) -> dict[str, Any]:
-    return {key: tuple(value) if isinstance(value, list) else value for key, value in saved.items()}
+def from_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """The settings that read a table as a model of format 1 did.
+
+    `NA` was a level, and `none` a missing number. The range was saved as the farthest row's distance.
+    """
+    saved, columns = dict(saved), []
+    words = saved.pop("missing")
+    saved["habits"] = saved["habits"] | {"encoding": saved.pop("encoding")}
+    for column in map(dict, saved["columns"]):
+        if "levels" in column:
+            columns.append(column | {"missing": {"words": words, "usual": False}})
+        else:
+            reach = column.pop("reach", 3.0) * column["scale"] * (1 + 1e-9)
+            limits = {"low": column["mean"] - reach, "high": column["mean"] + reach}
+            columns.append(column | limits | {"missing": {"words": [*words, "none"]}})
+    return saved | {"columns": columns, "missing_labels": {"words": words}, "strict": False}
 
 
-def _parse(
-    column: Column, cells: Cells, date_order: str | None, complete_cases: bool
-) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """A column's values, what the user should hear, and the positions of the cells that count as missing."""
-    if isinstance(column, NumberColumn):
-        values, notes = replace(column, date_order=date_order or column.date_order).values(cells)
-        return values, notes, np.flatnonzero(np.isnan(values))
-    distinct = read_distinct(cells)
-    return *column.coded(distinct), np.flatnonzero(complete_cases and distinct.missing())
+def missing_marks(table: Table, options: DataOptions) -> dict[str, Missing]:
+    """What `data.missing` says of each column that it applies to."""
+    if isinstance(options.missing, dict):
+        given = {find_column(table, name, "data.missing"): words for name, words in options.missing.items()}
+    else:
+        given = {} if options.missing is None else dict.fromkeys(table.names, options.missing)
+    return {name: Missing(tuple(map(spelling, words)), usual=bool(words)) for name, words in given.items()}
 
 
-def _filled_notes(columns: Sequence[Column], missing: Sequence[np.ndarray]) -> list[str]:
-    names = [column.name for column, at in zip(columns, missing, strict=True) if len(at)]
-    cells = counted(sum(map(len, missing)), "missing cell")
-    return [f"Filled {cells} with the training rows' average, in {listed(names)}."] if names else []
+def in_parallel[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], rows: int
+) -> list[Result]:
+    """`function` of each item, in threads if the table is long. NumPy and polars release the GIL."""
+    if rows <= BLOCK_ROWS:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        return list(pool.map(function, items))
+
+
+def _encode(
+    columns: Sequence[Column], values: Sequence[np.ndarray], rows: np.ndarray, dtype: str, sparse: bool
+) -> Any:
+    """(len(rows), features): a NumPy array or a SciPy CSR matrix of these rows of each column's values."""
+    *offsets, width = np.cumsum([0, *(column.width for column in columns)]).tolist()
+    starts = range(0, max(len(rows), 1), BLOCK_ROWS)
+
+    def entries(start: int) -> Iterator[Entry]:
+        block = rows[start : start + BLOCK_ROWS]
+        for column, its_values, offset in zip(columns, values, offsets, strict=True):
+            for at, features, entry in column.entries(its_values[block], sparse):
+                yield at, features + offset, entry
+
+    def sparse_block(start: int) -> Any:
+        every_row = np.arange(min(BLOCK_ROWS, len(rows) - start))
+        triples = [
+            np.broadcast_arrays(every_row[at], features, entry) for at, features, entry in entries(start)
+        ]
+        at, features, entry = (np.concatenate(parts, axis=None) for parts in zip(*triples, strict=True))
+        where = at.astype(np.int32), features.astype(np.int32)
+        return csr_array((entry.astype(dtype), where), (len(every_row), width))
+
+    def fill(start: int) -> None:
+        block = x[start : start + BLOCK_ROWS]
+        for at, features, entry in entries(start):
+            block[at, features] = entry
+
+    if sparse:
+        return vstack(in_parallel(sparse_block, starts, len(rows)), format="csr")
+    x = np.zeros((len(rows), width), dtype)
+    in_parallel(fill, starts, len(rows))
+    return x

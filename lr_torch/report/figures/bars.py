@@ -138,15 +138,17 @@ def _outcome(preparation: Preparation, label: str) -> str:
 
 def _cell(terms: Sequence[Term], x: NDArray) -> str:
     """One column's cell as the user would write it, recovered from its features."""
-    first, column = terms[0], short(terms[0].column, 22)
-    if first.is_level:
-        level = terms[int(x.argmax())].name.removeprefix(f"{first.column}=")
+    name, column = terms[0].column, short(terms[0].column, 22)
+    at = next((at for at, term in enumerate(terms) if term.name == name), None)
+    if at is None:
+        level = terms[int(x.argmax())].name.removeprefix(f"{name}=")
         return f"{column} = {level}" if x.max() == 1 else f"{column} (unseen category)"
-    if x[1:].any():
+    if x[at + 1 :].any():
         return f"{column} (missing)"
-    value = float(x[0] * first.scale + first.centre)
-    if first.is_date:
+    number = terms[at]
+    value = float(x[at] * number.scale + number.centre)
+    if number.is_date:
         return f"{column} = {np.datetime64(round(value), 'D')}"
-    if first.centre:  # undoing it in float32 leaves noise where there was a zero
-        value = round(value, 5 - math.floor(math.log10(first.scale))) + 0.0
+    if number.centre:  # undoing it in float32 leaves noise where there was a zero
+        value = round(value, 5 - math.floor(math.log10(number.scale))) + 0.0
     return f"{column} = {amount(value)}"

@@ -1,11 +1,16 @@
 import csv
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table import load
+from lr_torch.predictor.training import Training
+from lr_torch.solvers.options import FitOptions
+from lr_torch.summary.options import SummaryOptions
 
 
 @pytest.fixture
@@ -56,3 +61,25 @@ def in_units():
         return {term.name: x[:, at] * term.scale + term.centre for at, term in enumerate(terms)}
 
     return in_units
+
+
+@pytest.fixture
+def case():
+    """The path of one of the generated tables in files/."""
+    return lambda name: Path(__file__).parent / "files" / f"{name}.csv"
+
+
+@pytest.fixture
+def fitted(write):
+    """A table's predictor, and its coefficients by term. Every row is fitted unless a split is asked for."""
+
+    def fitted(content, fit=None, seed=0, sampling=False, **options):
+        path = content if isinstance(content, Path) else write(content)
+        data = DataOptions(path=str(path), **{"target": "y", "test_fraction": 0} | options)
+        settings = FitOptions(solver="exact", **fit or {})
+        dataset = load(data, seed, settings.unpenalised, sampling)
+        done = Training.of(dataset, settings, torch.device("cpu")).fit(SummaryOptions(), seed)
+        assert done.result.converged
+        return done.predictor, dict(zip(done.summary.table["term"], done.summary.table["coef"], strict=True))
+
+    return fitted

@@ -1,14 +1,15 @@
-"""What each column is taken for, and the features that it gives."""
+"""The features that each column gives, and what a penalty makes of them."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.linear_model import LogisticRegression as Peer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from lr_torch.data.table import learning
+from lr_torch.data.table import loading
 from lr_torch.errors import InputError
 from lr_torch.rows.sparse import SparseRows
 
@@ -49,59 +50,11 @@ def test_a_penalised_fit_holds_rows_out_and_an_unpenalised_one_does_not(read, fr
     assert (len(unpenalised.train.x), unpenalised.test, unpenalised.train.x.dtype.itemsize) == (200, None, 8)
 
 
-@pytest.mark.parametrize("x", [[2020, 2021], [0, 1e6], [1.7e9, 1.7e9 + 1], [0, 1e-30]])
+@pytest.mark.parametrize("x", [(2020, 1), (0, 1e6), (1.7e9, 1), (0, 1e-30)])
 def test_numbers_are_standardised_in_float64(read_column, x):
-    dataset = read_column(x * 4, unpenalised=False, test_fraction=0)
-    assert dataset.train.x[:, 0].tolist() == pytest.approx([-1, 1] * 4)
-
-
-def test_na_is_a_category_among_text(read):
-    dataset = read("region,x,y\nNA,1,0\nEU,NA,1\nAPAC,3,1\n")
-    assert names(dataset) == ["region=APAC", "region=EU", "region=NA", "x", "x=(missing)"]
-
-
-@pytest.mark.parametrize(
-    "name", ["id", "", "PassengerId", "CUSTOMERID", "order no", "Unnamed: 0", "RowNumber"]
-)
-def test_unique_integers_under_an_id_like_name_are_left_out(read_column, name):
-    dataset = read_column([5, 3, 8, 1], name)
-    assert (names(dataset), len(dataset.train.ids)) == ([], 1)
-
-
-@pytest.mark.parametrize(
-    ("name", "cells"),
-    [
-        ("price", [5, 3, 8, 1]),
-        ("amount_paid", [5, 3, 8, 1]),
-        ("body mass index", [25, 23, 28, 21]),
-        ("id", [1, 1, 2, 3]),
-        ("id", [0.5, 1, 2, 3]),
-    ],
-)
-def test_any_other_varying_number_column_is_kept(read_column, name, cells):
-    assert names(read_column(cells, name)) == [name]
-
-
-@pytest.mark.parametrize(
-    ("cells", "reading"),
-    [
-        ([f"C-{row}" for row in range(30)], "an id"),
-        ([f"Person number {row}" for row in range(30)], "free text"),
-        (["none"] * 60 + [f"they called us {row} times" for row in range(30)], "free text"),
-        ([f"A/{row}" if row % 3 == 0 else 1000 + row for row in range(60)], "an id"),
-        (
-            [f"week {row % 52} of {2000 + row // 52}" for row in range(200)] * 3,
-            "dates in an unknown spelling",
-        ),
-        (["7"] * 30, "constant"),
-        (["same", "Same "] * 15, "constant"),
-        ([""] * 30, "empty"),
-    ],
-)
-def test_columns_that_are_left_out_are_named_with_the_reason(read_column, cells, reading):
-    dataset = read_column(cells)
-    assert names(dataset) == []
-    assert f"x      left out: {reading}" in dataset.train.notes[0]
+    first, step = x
+    dataset = read_column([first, first + step, first + 2 * step] * 4, unpenalised=False, test_fraction=0)
+    assert dataset.train.x[:, 0].tolist() == pytest.approx([-(1.5**0.5), 0, 1.5**0.5] * 4)
 
 
 def test_a_constant_with_gaps_gives_its_flag_and_no_noise(read_column):
@@ -109,7 +62,7 @@ def test_a_constant_with_gaps_gives_its_flag_and_no_noise(read_column):
 
 
 def test_options_overrule_each_reading(read_column):
-    assert names(read_column([10, 2, "2.0", 1], categorical=["X"])) == ["x=1", "x=2", "x=10"]
+    assert names(read_column([10, 2, " 2", 1], categorical=["X"])) == ["x=1", "x=2", "x=10"]
     assert names(read_column(["1", "2", "3+"], categorical=["x"])) == ["x=1", "x=2", "x=3+"]
     assert names(read_column([5, 3, 8, 1], "id", numeric=["id"])) == ["id"]
     assert names(read_column([5, 3, 8, 1], "id", features=["id"])) == ["id"]
@@ -143,7 +96,7 @@ def test_a_weight_counts_as_repeated_rows_and_zero_deletes_one(read):
         ((1, -1), "row 3, column 'w'"),
         (("", 1), "row 2, column 'w'"),
         ((0, 0), "every weight"),
-        ((1, 0), "class '1'"),
+        ((1, 0), "only one class, '0'"),
     ],
 )
 def test_bad_weights(read, weights, message):
@@ -175,10 +128,10 @@ def test_many_levels_give_sparse_features_that_equal_the_dense_ones(read_column)
 
 def test_limits(read_column, monkeypatch):
     cells = [f"shop {row % 30}" for row in range(90)]
-    monkeypatch.setattr("lr_torch.solvers.unpenalised.solve.MAX_COEFFICIENTS", 20)
+    monkeypatch.setattr(loading, "MAX_COEFFICIENTS", 20)
     with pytest.raises(InputError, match="32 terms, 30 of them from 'x'"):
         read_column(cells)
-    monkeypatch.setattr(learning, "MAX_LEVELS", 20)
+    monkeypatch.setattr(loading, "MAX_LEVELS", 20)
     with pytest.raises(InputError, match="'x' has 30 categories, and the limit is 20"):
         read_column(cells, unpenalised=False)
 
@@ -188,39 +141,61 @@ def test_no_column_to_learn_from(read):
         read("id,x,y\n1,5,0\n2,5,1\n")
 
 
-def test_a_column_that_gives_the_target_away_is_named(read):
+EXPOSURE = "exposed,y,n\n{yes},1,3\n{yes},0,1\n{no},1,20\n{no},0,176\n"
+
+
+@pytest.mark.parametrize("fit", [{}, {"l1": 0.002}])
+@pytest.mark.parametrize("gaps", ["", ",1,4\n,0,5\n"])
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), (2, 1), (-5, 1000), ("", 1)])
+def test_a_two_valued_column_gives_one_answer_in_any_spelling(fitted, fit, gaps, no, yes):
+    def scores(no, yes):
+        predictor, coefficients = fitted(EXPOSURE.format(no=no, yes=yes) + gaps, fit, weight="n")
+        return predictor.read({"exposed": [str(no), str(yes), ""]}).x, predictor, coefficients
+
+    (x, numbers, slopes), (their_x, words, effects) = scores(no, yes), scores(no if no == "" else "no", "yes")
+    np.testing.assert_allclose(numbers.logits(x), words.logits(their_x), atol=1e-4)
+    if no != "":  # in the user's units
+        assert slopes["exposed"] * (yes - no) == pytest.approx(effects["exposed=yes"], abs=1e-4)
+        assert slopes["intercept"] + slopes["exposed"] * no == pytest.approx(effects["intercept"], abs=1e-4)
+
+
+def test_two_values_are_penalised_as_one_hot_levels(fitted):
+    peer = Peer(tol=1e-10).fit([[0, 1], [0, 1], [1, 0], [1, 0]], [1, 0, 1, 0], sample_weight=[3, 1, 20, 176])
+    _, coefficients = fitted(EXPOSURE.format(no=0, yes=1), weight="n")
+    assert coefficients["exposed"] == pytest.approx(np.diff(peer.coef_[0])[0], abs=1e-4)
+
+
+@pytest.mark.parametrize("huge", [999, 99999999, 1e15, 1e100])
+def test_a_huge_cell_does_not_set_the_scale(fitted, huge):
+    a, y = np.arange(1, 9), [0, 0, 0, 1, 0, 1, 1, 1]
+    _, coefficients = fitted([["a", "y"], *zip(a, y, strict=True), [huge, 1]])
+    peer = Peer(tol=1e-10).fit((a[:, None] - a.mean()) / a.std(), y)  # the huge row costs nothing
+    assert coefficients["a"] == pytest.approx(peer.coef_[0, 0] / a.std(), abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", ["normal", "long tail", "mostly zero", "counts"])
+def test_an_ordinary_column_is_scaled_by_its_standard_deviation(read_column, shape):
     random = np.random.default_rng(0)
-    y = np.repeat([0, 1], [200, 100])  # sorted, so that ties could pass for a pattern
-    columns = {
-        "refund": y * random.uniform(1, 9, 300),
-        "status": np.array(["active", "closed"])[y],
-        "left_on": np.where(y, "2024-01-05", ""),
-        "strong": 3 * y + random.normal(size=300),
-        "coin": random.integers(0, 2, 300),
-        "y": y,
-    }
-    notes = read(pd.DataFrame(columns).to_csv(index=False)).train.notes
-    assert [note.split("'")[1] for note in notes if "gives the target away" in note] == list(columns)[:3]
+    x = {
+        "normal": random.normal(size=500),
+        "long tail": random.lognormal(0, 1.5, 500),
+        "mostly zero": random.lognormal(6, 1, 500) * (random.random(500) < 0.05),
+        "counts": random.poisson(0.3, 500),
+    }[shape]
+    dataset = read_column(x, unpenalised=False, test_fraction=0)
+    term = dataset.preparation.terms[0]
+    assert (term.centre, term.scale) == pytest.approx((x.mean(), x.std()))
+    assert len(dataset.train.notes) == 1
 
 
-@pytest.mark.parametrize("forms", [["{}.5k"], ["${}k", "${}M"], ["{} kg", "{} lb"]])
-def test_amounts_with_a_suffix_never_become_categories(read_column, forms):
-    cells = [form.format(number) for number in range(1, 20) for form in forms] * 4
-    with pytest.raises(InputError, match=r"row 2, column 'x': .* is not a number"):
-        read_column(cells)
-    assert len(read_column(cells, categorical=["x"]).preparation.columns[0].levels) == 19 * len(forms)
+@pytest.mark.parametrize("scale", [1, 0.005, 1500])
+def test_the_scale_of_sampling_weights_does_not_matter(fitted, case, scale):
+    frame = pd.read_csv(case("loans"))
 
+    def coefficients(weight, **options):
+        content = frame.assign(w=weight).to_csv(index=False)
+        return fitted(content, sampling=True, target="default", weight="w", **options)[1]
 
-def test_seats_are_categories(read_column):
-    cells = [f"{row}{seat}" for row in range(1, 5) for seat in "ABCD"] * 4
-    assert len(read_column(cells).preparation.columns[0].levels) == 16
-
-
-def test_zero_padded_codes_are_not_a_quantity(read_column):
-    codes = ["01234", "90210", "02139"]
-    assert read_column(codes * 4).preparation.columns[0].levels == tuple(sorted(codes))
-    assert read_column(["01", "12"] * 4).preparation.columns[0].mean == 6.5
-    rare = [f"{number:05}" for number in range(31)]
-    with pytest.raises(InputError, match="'00000' has a leading zero"):
-        read_column(rare)
-    assert read_column(rare, numeric=["x"]).preparation.columns[0].mean == 15
+    assert np.exp(coefficients(scale)["used"]) == pytest.approx(2.94, abs=0.005)
+    varied = 1 + np.arange(200) % 3
+    assert coefficients(scale * varied) == pytest.approx(coefficients(varied / 2), abs=1e-5)

@@ -1,6 +1,7 @@
 """Next month's file."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def test_columns_match_by_name_in_any_order_and_ids_stay_text(dataset, write, in
         "ID": ["007", None],
         "order_id": ["=A1", None],
     }
-    assert "Filled 2 missing cells" in examples.notes[0]
+    assert "Filled 2 missing cells" in examples.notes[-1]
 
 
 def test_a_missing_column_is_named(dataset, write):
@@ -49,7 +50,7 @@ def test_a_missing_column_is_named(dataset, write):
 
 
 def test_an_unseen_category_gets_the_average_effect_and_is_counted(dataset, write):
-    examples = dataset.preparation.read(write("TotalSpend,plan,joined\n" + "1,gold,1970-01-01\n" * 2))
+    examples = dataset.preparation.read(write("TotalSpend,plan,joined\n" + "20,gold,1970-01-20\n" * 2))
     np.testing.assert_allclose(examples.x[0, 1:3], dataset.train.x[:, 1:3].mean(0))
     assert examples.notes == ("'plan': 2 rows with an unseen category ('gold') got the average effect.",)
 
@@ -153,9 +154,12 @@ def test_percentages_take_the_training_rows_scale(read_column, in_units, trainin
     assert in_units(dataset, examples)["x"] == pytest.approx([expected])
 
 
-def test_a_percentage_of_no_clear_scale_is_refused(read_column):
+@pytest.mark.parametrize(
+    ("training", "cells"), [(["10%", "30%"], ["0.5", "20"]), (["0.2%", "1%"], ["0.5"]), ([1, 2], ["2%"])]
+)
+def test_a_percentage_of_no_clear_scale_is_refused(read_column, training, cells):
     with pytest.raises(InputError, match="no clear scale"):
-        read_column(["10%", "30%"]).preparation.read({"x": ["2"], "other": ["a"]})
+        new_rows(read_column(training), cells)
 
 
 def new_rows(dataset, cells):
@@ -174,7 +178,6 @@ def test_yes_and_no_match_in_any_spelling(read_column, in_units, cells):
 @pytest.mark.parametrize(
     ("training", "cells"),
     [
-        (["Yes", "No"], ["1", "2"]),
         (["Yes", "No", "Partly"], ["0", "1"]),
         (["M", "F"], ["man", "woman", ""]),
     ],
@@ -187,10 +190,54 @@ def test_a_changed_coding_is_refused(read_column, training, cells):
     assert "unseen category" in new_rows(dataset, [""] * 12).notes[0]
 
 
-def test_numbers_far_outside_training_are_counted(read_column):
-    (note,) = new_rows(read_column([0.1, 0.2, 0.3]), ["0.4", "15", "-999"]).notes
-    assert note.startswith("'x': 2 rows far outside the training rows, such as '15' in row 2")
-    assert not new_rows(read_column([0, 1] * 200 + [1000]), ["1500"]).notes  # a long tail is not far
+def test_a_1_beside_a_2_is_not_taken_for_yes(read_column):
+    with pytest.raises(InputError, match=r"column 'x' holds '1', '2', which are none of"):
+        new_rows(read_column(["Yes", "No"] * 2), ["1", "2", "Yes"])
+
+
+@pytest.mark.parametrize("factor", [1 / 1000, 1 / 12, 0, 1000])
+def test_another_unit_is_named_with_the_range_and_the_share(read, case, factor):
+    preparation, frame = read(case("loans"), target="default").preparation, pd.read_csv(case("loans"))
+    low, high = frame["income"].min(), frame["income"].max()
+    outside = ~(frame["income"] * factor).between(low, high)
+    examples = preparation.read(frame.assign(income=frame["income"] * factor))
+    (note,) = examples.notes
+    assert f"'income' is outside its training range, {low} to {high}, in {outside.sum()} of 200 rows" in note
+    assert examples.doubtful.tolist() == outside.tolist()
+
+
+@pytest.mark.parametrize("factor", [1 / 12, 0])
+def test_values_that_shrink_within_the_range_are_named(read_column, factor):
+    x = np.arange(100)
+    (note,) = new_rows(read_column(x), list(x * float(factor))).notes
+    assert f"Its mean is {49.5 * factor:.4g} here, and was 49.5. Is it another unit" in note
+
+
+def test_a_rare_row_just_outside_the_range_is_doubtful_but_no_warning_and_a_far_one_is(read_column):
+    dataset = read_column(range(100))
+    examples = new_rows(dataset, [*range(100), 105])
+    assert (examples.notes, examples.doubtful.nonzero()[0].tolist()) == ((), [100])
+    assert examples.doubtful_columns == ["x"]
+    assert "such as '-999' in row 101" in new_rows(dataset, [*range(100), -999]).notes[0]
+
+
+def test_an_unseen_level_has_no_interval(fitted, case):
+    predictor, _ = fitted(case("loans"), {"l2": 0}, target="default")
+    rows = {"income": [40000, 40000, None], "region": ["north", "west", "east"], "used": [0.5] * 3}
+    with pytest.warns(UserWarning, match="unseen category|Filled 1"):
+        low, high = predictor.intervals(rows)
+    assert np.isnan(low).all(1).tolist() == np.isnan(high).all(1).tolist() == [False, True, False]
+    assert predictor.read(rows).doubtful.tolist() == [False, True, True]
+
+
+def test_a_later_file_may_name_more_missing_marks_and_is_told_of_no_other_key(dataset, write):
+    path = write(TRAINING.replace(",30,", ",unknown,").replace("13/01/1970", "soon").replace(",no\n", ",\n"))
+    for missing, classes in ((None, None), ({"total spend": ["unknown"]}, None), (None, dataset.classes)):
+        with pytest.raises(InputError) as refusal:
+            dataset.preparation.read(path, classes, DataOptions(missing=missing))
+        assert set(re.findall(r"data\.\w+", str(refusal.value))) <= {"data.missing"}
+    examples = dataset.preparation.read(path, options=DataOptions(missing=["unknown", "soon"]))
+    assert examples.doubtful.tolist() == [False, True, False, True]
 
 
 def test_a_changed_currency_is_refused(read_column):

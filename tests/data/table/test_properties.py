@@ -1,4 +1,4 @@
-"""Generated tables, saved in generated ways."""
+"""What holds for any table: its values come back, a row scores alike anywhere, and counts are rows."""
 
 import csv
 import datetime
@@ -6,15 +6,20 @@ import io
 from contextlib import suppress
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from lr_torch.data.options import DataOptions
+from lr_torch.data.table import load
 from lr_torch.errors import InputError
+from lr_torch.rows.sparse import SparseRows
 
 sharing_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
-TOWNS = ["NA", "Köln", 'the "Bay"', "a, b; c", "l'Aquila", "two\nlines"]
+TOWNS = ["Nan", "Köln", 'the "Bay"', "a, b; c", "l'Aquila", "two\nlines"]
 NUMBER_STYLES = [
     lambda value: f"{value:.2f}",
     lambda value: f"{value:.12e}",
@@ -97,3 +102,108 @@ def test_any_text_gives_finite_features_or_a_message(read, write, start, pieces)
         assert read(path, target=-1).train.x.isfinite().all()
     with suppress(InputError):
         assert known.read(path).x.isfinite().all()
+
+
+# For each column, its training cells and the further ones that a later file may hold.
+CELLS = {
+    "used": (["0.1", "0.5", "0.9"], ["1%", "60%", "7", "", "NA"]),
+    "rate": (["5%", "20%", "45%"], ["0.2", "30", "0", ""]),
+    "amount": (["1.5", "2,000", "30"], ["1,234", "2,5", "1.234", "1.234,5", "n/a"]),
+    "opened": (["13/01/2020", "02/03/2020", "2020-05-06"], ["01/02/2021", "12/31/2020", "01.02.2020", ""]),
+    "closed": (["2020-01-13", "2020-02-03", "2020-05-06"], ["01/02/2021", "13/02/2021", "02/13/2021"]),
+    "arrears": (["yes", "no", "no"], ["Y", "1", "0", "2", "unknown", "TRUE", "?", ""]),
+    "damage": (["None", "some", "1,2", "all"], ["SOME", "1.2", "3,5", "", "null"]),
+    "smoker": (["NA", "?", "pipe"], ["", "N/A", "none", "None", "cigar"]),
+    "rank": (["1", "2", "03"], ["1.0", "3", "4", "NA", ""]),
+    "flag": (["0", "1", "1"], ["2", "0.5", ""]),
+}
+
+
+@pytest.fixture(scope="module")
+def preparation():
+    columns = {name: cells * (12 // len(cells)) for name, (cells, _) in CELLS.items()} | {"y": ["a", "b"] * 6}
+    return load(DataOptions(target="y", categorical=["rank"], test_fraction=0), 0, source=columns).preparation
+
+
+def rows_with(name, cells):
+    return {other: cells if other == name else [usual[0]] * len(cells) for other, (usual, _) in CELLS.items()}
+
+
+@pytest.mark.parametrize("name", CELLS)
+def test_a_row_scores_alike_in_any_company_or_is_refused(preparation, name):
+    cells, scored = [*CELLS[name][0], *CELLS[name][1]], 0
+    for cell in cells:
+        features = set()
+        for company in ([], *([other] for other in CELLS[name][1])):
+            with suppress(InputError):
+                features.add(tuple(preparation.read(rows_with(name, [cell, *company])).x[0].tolist()))
+        assert len(features) <= 1, cell
+        scored += len(features)
+    assert scored >= len(cells) - 1
+
+
+@sharing_fixtures
+@given(name=st.sampled_from([*CELLS]), picks=st.lists(st.integers(0, 99), min_size=1, max_size=3))
+def test_a_file_and_its_frames_score_alike(preparation, write, name, picks):
+    cells = [*CELLS[name][0], *CELLS[name][1]]
+    columns = rows_with(name, [cells[pick % len(cells)] for pick in picks])
+    path = write([[*columns], *zip(*columns.values(), strict=True)])
+    try:
+        expected = preparation.read(path).x
+    except InputError:
+        return
+    np.testing.assert_array_equal(preparation.read(pl.read_csv(path)).x, expected)
+    np.testing.assert_array_equal(preparation.read(pd.read_csv(path)).x, expected)
+
+
+def test_a_pandas_frame_that_has_lost_a_level_is_refused(read_column, tmp_path):
+    preparation = read_column(["NA", "EU"] * 3, missing={"x": []}).preparation
+    with pytest.raises(InputError, match=r"may be the level 'NA'.*keep_default_na=False"):
+        preparation.read(pd.read_csv(tmp_path / "table.csv"))
+    kept = pd.read_csv(tmp_path / "table.csv", keep_default_na=False)
+    assert preparation.read(kept).x.equal(preparation.read(tmp_path / "table.csv").x)
+
+
+@pytest.mark.parametrize("levels", [60, 500])
+def test_an_unseen_level_scores_alike_in_a_small_file_and_a_large_sparse_one(read_column, levels):
+    cells = [f"shop {row**2 % 997 % levels}" for row in range(3_000)]
+    preparation = read_column(cells, unpenalised=False, test_fraction=0).preparation
+    small, large = (
+        preparation.read(pl.DataFrame({"x": ["new", *cells * copies], "other": "a"})).x for copies in (0, 25)
+    )
+    assert isinstance(large, SparseRows)
+    assert large[:1].to_dense().equal(small)
+
+
+counted_rows = st.tuples(
+    st.sampled_from(["1", "2", "2.5", "40", "9999", ""]),
+    st.sampled_from(["day", "Day", *(f"shift {letter}" for letter in "abcdefghijklm")]),
+    st.sampled_from("pqr"),
+    st.integers(0, 300),
+)
+
+
+@sharing_fixtures
+@given(rows=st.lists(counted_rows, min_size=3, max_size=20), seed=st.integers(0, 9))
+def test_a_frequency_table_acts_as_its_expanded_rows(rows, seed):
+    table = pd.DataFrame([("3", "day", "p", 10), *rows], columns=["x", "shift", "y", "n"])
+    expanded = table.loc[table.index.repeat(table["n"])].drop(columns="n")
+    try:
+        expected = load(DataOptions(target="y"), seed, source=expanded)
+    except InputError:
+        with pytest.raises(InputError):
+            load(DataOptions(target="y", weight="n"), seed, source=table)
+        return
+    found = load(DataOptions(target="y", weight="n"), seed, source=table)
+    assert found.classes == expected.classes
+    for counted, whole in ((found.train, expected.train), (found.test, expected.test)):
+        copies = counted.weight.long()
+        np.testing.assert_allclose(counted.x.repeat_interleave(copies, dim=0), whole.x, atol=1e-6)
+        assert counted.y.repeat_interleave(copies).equal(whole.y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_split_keeps_a_frequency_tables_odds_ratio(fitted, seed):
+    content = "exposure,y,n\nsmoker,1,30\nsmoker,0,70\nnever,1,10\nnever,0,90\n"
+    _, coefficients = fitted(content, seed=seed, weight="n", test_fraction=0.2)
+    assert 2.2 < np.exp(coefficients["exposure=smoker"]) < 5.5  # the data's is 3.857

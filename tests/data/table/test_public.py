@@ -18,7 +18,7 @@ from lr_torch.rows.splits import held_out
 TABLES = {
     "binary.csv": ("admit", [], {}),
     "Default.csv": ("default", ["rownames"], {}),
-    "Default.xlsx": ("default", ["Unnamed: 0"], {"engine": "calamine"}),
+    "Default.xlsx": ("default", ["Unnamed: 0"], {"engine": "openpyxl"}),
     "ex2data1.txt": (-1, [], {"names": ["a", "b", "c"]}),
     "Endometrial.dat": ("HG", [], {"sep": r"\s+"}),
     "hsbdemo.csv": ("prog", ["Unnamed: 0", "id"], {}),

@@ -82,3 +82,40 @@ def test_mixed_spellings_of_yes_and_no_are_refused(read):
 def test_a_target_of_one_mark_or_nothing_mentions_the_empty_cells(read):
     with pytest.raises(InputError, match=r"only one class, 'x'.*empty in 5 rows"):
         read([["size", "y"], *enumerate(["x", ""] * 5)])
+
+
+@pytest.mark.parametrize(
+    "pair",
+    [("not fault", "fault"), ("No DR", "DR"), ("non-event", "event"), ("Control", "Case"), ("no", "yes")],
+)
+def test_the_positive_class_is_the_one_that_is_not_negated(read_target, pair):
+    dataset = read_target(pair * 3)
+    assert dataset.classes.names == pair
+    assert "alphabetical" not in dataset.train.notes[0]
+
+
+def test_an_alphabetical_choice_is_said_to_be_one(read_target):
+    note = "'stayed' against 'left', chosen in alphabetical order (data.positive overrules)"
+    assert note in read_target(["left", "stayed"] * 3).train.notes[0]
+    assert "alphabetical" not in read_target(["left", "stayed"] * 3, positive="left").train.notes[0]
+
+
+def test_labels_that_differ_in_case_alone(read_target):
+    labels = ["AA", "Aa", "aa"] * 2
+    with pytest.raises(InputError, match=r"letter case.*data\.categorical"):
+        read_target(labels)
+    assert read_target(labels, categorical=["y"]).train.y.tolist() == [0, 1, 2] * 2
+    assert read_target(labels, categorical=["y"], positive="aa").train.y.tolist() == [0, 0, 1] * 2
+
+
+def test_counts_of_events_are_not_advised_into_classes(read, case):
+    with pytest.raises(
+        InputError, match=r"events out of trials.*data\.weight\. Only if each value is a class"
+    ):
+        read(case("grouped_counts"), target="died")
+
+
+def test_a_frequency_table_may_have_a_row_for_each_class(read):
+    rows = [[at % 2, f"party {at}", 30] for at in range(8)]
+    dataset = read([["x", "y", "n"], *rows, [1, "nobody", 0]], weight="n")
+    assert (len(dataset.classes), dataset.train.notes[1:]) == (8, ("Left out 1 row of weight 0.",))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from lr_torch.data.compressed import is_parquet, open_unpacked
-from lr_torch.data.labels import listed, spelling
+from lr_torch.data.labels import listed
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.read.cells import Cells, Habits, Table
 from lr_torch.data.table.read.frames import (
@@ -46,7 +46,7 @@ def read_table(
     if not len(table.rows):
         raise InputError(f"{table.source} has no rows of data.")
     habits = replace(table.habits, decimal=_decimal_mark(table, options, usual or Habits()))
-    return replace(table, habits=habits, missing=tuple(map(spelling, options.missing or ())))
+    return replace(table, habits=habits)
 
 
 def _read_file(path: Path, options: DataOptions, wanted: Sequence[str], usual: Habits | None) -> Table:

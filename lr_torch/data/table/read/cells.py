@@ -43,6 +43,18 @@ class Grid:
 
 
 @dataclass(frozen=True)
+class Missing:
+    """What stands for a missing cell in a column, besides an empty one."""
+
+    words: tuple[str, ...] = ()  # the user's own
+    usual: bool = True  # NA and the like
+
+    def among(self, usual: frozenset[str]) -> list[str]:
+        """All of them in lower case, given the usual ones for this kind of column."""
+        return ["", *(usual if self.usual else ()), *(word.lower() for word in self.words)]
+
+
+@dataclass(frozen=True)
 class Cells:
     """One column: text, or the numbers of a typed file."""
 
@@ -51,7 +63,7 @@ class Cells:
     rows: np.ndarray  # the row number that the user sees, for each value
     source: str
     decimal: str | None = "."
-    missing: tuple[str, ...] = ()  # the user's own words for a missing cell
+    missing: Missing = Missing()
     is_categorical: bool = False  # the frame or file says so, whatever the cells look like
 
     def take(self, index: np.ndarray) -> Self:
@@ -80,7 +92,6 @@ class Table:
     rows: np.ndarray
     has_header: bool = True
     habits: Habits = Habits(decimal=".")
-    missing: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     categorical: frozenset[int] = frozenset()  # positions of the columns that the frame or file calls so
 
@@ -96,7 +107,7 @@ class Table:
         if others:
             raise InputError(f"{self.source} has more than one column named {name!r}. Rename all but one.")
         values, is_categorical = self.columns[position], position in self.categorical
-        return Cells(name, values, self.rows, self.source, self.habits.decimal, self.missing, is_categorical)
+        return Cells(name, values, self.rows, self.source, self.habits.decimal, is_categorical=is_categorical)
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))

@@ -1,4 +1,4 @@
-"""Column names: which one the user means, and which ones look like an id's."""
+"""Column names: which one the user means."""
 
 import re
 from collections.abc import Sequence
@@ -6,26 +6,6 @@ from collections.abc import Sequence
 from lr_torch.data.labels import Label, find_label, label_key, listed, spelling
 from lr_torch.data.table.read.cells import Table
 from lr_torch.errors import InputError, suggestion
-
-_ID_NAME = re.compile(
-    r"""
-    (index|idx|row\ ?(names?|num|no|index)?|obs|no|nr|key|\#|n°|unnamed\ \d+|column\ \d+|index\ level\ \d+)
-    | id\ .*
-    | .*(id|identifier|\ no|\ nr|\ key|\#)
-    | .*(row|customer|client|account|order|record|case|serial|invoice|patient|member|employee|ticket|phone|id)
-      \ ?(number|num|no|code)
-    """,
-    re.VERBOSE,
-)
-_WORD_ENDING_IN_ID = re.compile(
-    r".*(paid|valid|acid|lipid|fluid|liquid|solid|hybrid|roid|\b(bid|aid|grid|mid))"
-)
-
-
-def is_id_like(name: str) -> bool:
-    """Whether a header is blank or like `id`, `CustomerID`, `order no` or `rownames`, in any letter case."""
-    words = " ".join(re.split(r"[\s_.:-]+", label_key(name))).strip()
-    return bool(_ID_NAME.fullmatch(words)) and not _WORD_ENDING_IN_ID.fullmatch(words)
 
 
 def loose(name: str) -> str:

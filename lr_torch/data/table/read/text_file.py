@@ -14,9 +14,10 @@ lazy from clevercsv import Detector
 
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.read.cells import MAX_COLUMNS, Grid, Habits
-from lr_torch.data.table.read.names import is_id_like, loose
+from lr_torch.data.table.read.names import loose
 from lr_torch.data.table.read.quoting import Csv, to_strict, unquoted
 from lr_torch.errors import InputError
+lazy from lr_torch.data.table.kinds import is_id_like
 
 WESTERN = "Windows-1252"
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -133,8 +134,9 @@ def _grid(text: Csv, width: int, options: DataOptions, usual: Habits) -> Grid:
     takes_point = text.separator == "," and options.decimal != "comma" and usual.decimal != ","
     if not (is_long and takes_point and head.count(b'"') % 2 == 0):
         return Grid(parse(data, strings), text=text)
-    cells, ids = parse(head, strings), {loose(str(name)) for name in options.ids or ()}
-    return Grid(cells, text=text, rest=_read_rest(cells, ids, partial(parse, data, skip_lines=lines)))
+    cells = parse(head, strings)
+    texts = {loose(str(name)) for name in (*(options.ids or ()), *(options.categorical or ()))}
+    return Grid(cells, text=text, rest=_read_rest(cells, texts, partial(parse, data, skip_lines=lines)))
 
 
 def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
@@ -159,21 +161,21 @@ def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
 
 
 def _read_rest(
-    head: pl.DataFrame, ids: Collection[str], parse: Callable[[pl.Schema], pl.DataFrame]
+    head: pl.DataFrame, texts: Collection[str], parse: Callable[[pl.Schema], pl.DataFrame]
 ) -> pl.DataFrame:
     """The rows below `head`, with its plain number columns as numbers if they go on so, or else as text."""
     try:
-        return parse(pl.Schema({column.name: _type(column, ids) for column in head}))
+        return parse(pl.Schema({column.name: _type(column, texts) for column in head}))
     except pl.exceptions.ComputeError:
         return parse(head.schema)
 
 
-def _type(column: pl.Series, ids: Collection[str]) -> type[pl.DataType]:
+def _type(column: pl.Series, texts: Collection[str]) -> type[pl.DataType]:
     below = column[TOP_ROWS:].drop_nulls()
     if not len(below) or not below.str.contains(_DECIMAL).all():
         return pl.String
     words = column[:TOP_ROWS].filter(~column[:TOP_ROWS].str.contains(_DECIMAL))
-    if any(is_id_like(word) or loose(word) in ids for word in words):
+    if column.name in texts or any(is_id_like(word) or loose(word) in texts for word in words):
         return pl.String
     return pl.Int64 if below.str.contains(_WHOLE).all() else pl.Float64
 

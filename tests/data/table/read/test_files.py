@@ -8,6 +8,7 @@ import openpyxl
 import polars as pl
 import pytest
 
+from lr_torch.data.options import DataOptions
 from lr_torch.data.table.read import workbook
 from lr_torch.errors import InputError
 
@@ -106,7 +107,9 @@ def test_the_clean_file_gives_its_own_numbers(read, in_units):
 def test_each_way_to_save_trains_and_predicts_alike(way, read, write):
     clean, path = read(CLEAN), write(SAVED[way], "saved.txt")
     assert_same(read(path), clean)
-    np.testing.assert_allclose(clean.preparation.read(path).x, clean.train.x, atol=1e-12)
+    # A price of 1.234 would be another number in a file like the training one, so the mark has to be named.
+    options = DataOptions(decimal="comma" if read(path).preparation.habits.decimal == "," else None)
+    np.testing.assert_allclose(clean.preparation.read(path, options=options).x, clean.train.x, atol=1e-12)
 
 
 def test_a_workbook_with_the_table_on_its_second_sheet(read, tmp_path):
