@@ -34,7 +34,7 @@ class DataOptions:
             codes.
         numeric: Tables: read these columns as numbers, even if they look like ids or text.
         ids: Tables: columns that name the rows. They are copied to the predictions, and are not features.
-        weight: Tables: a column of row weights.
+        weight: Tables: a column of row weights. Whole numbers count rows, as in a frequency table.
         reference: Tables: the level that a column's other levels are compared with, or the target's
             reference class, such as {ses: low}. Left out: the first in sorted order.
         complete_cases: Tables: leave out the rows that have a missing cell, and fill nothing in.

@@ -7,6 +7,8 @@ Cortes and Christopher Burges). No expected value comes from lr_torch:
     pictures_expected.csv   NumPy: the sigmoid of the file's weights times the pixels over 255
     sgd_expected.csv        torch.optim.SGD, after the five epochs of sgd/config.yaml
     exact_expected.csv      scikit-learn's optimum at C=1
+
+but for awkward_expected.csv, which release 0.1.0 predicted.
 """
 
 import shutil
@@ -32,6 +34,15 @@ def test_a_tables_model(tmp_path):
     written = pd.read_csv(tmp_path / "out.csv")
     np.testing.assert_allclose(written.filter(regex="yes"), expected("table"), atol=1e-7)
     assert written["prediction"].tolist() == np.where(expected("table")[:, 0] > 0.5, "yes", "no").tolist()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_table_is_read_by_the_rules_that_its_model_was_trained_under(tmp_path):
+    """NA as a level, merged genotypes and codes, `none` among numbers, and marks that the file shows."""
+    load_predictor(FILES / "awkward.safetensors").save(tmp_path / "again.safetensors")
+    for path in (FILES / "awkward.safetensors", tmp_path / "again.safetensors"):
+        probabilities = load_predictor(path).predict_proba(FILES / "awkward.csv")
+        np.testing.assert_allclose(probabilities[:, 1], expected("awkward"), atol=1e-10)
 
 
 def test_a_pictures_model():
