@@ -22,7 +22,7 @@ from benchmarks.workloads import WORKLOADS
 def our_path(x: Any, y: np.ndarray, tol: float, l1: bool) -> Fitted:
     from lr_torch.estimator import LogisticClassifierCV
 
-    model = LogisticClassifierCV(Cs=10, cv=5).fit(x, y)
+    model = LogisticClassifierCV(alphas=10, cv=5, scoring="neg_log_loss").fit(x, y)
     return model.coef_, model.intercept_
 
 

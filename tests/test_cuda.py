@@ -38,7 +38,7 @@ def test_the_gpu_reaches_the_cpus_objective(shape, options, place, monkeypatch):
     assert result.objective == pytest.approx(on_cpu.objective, rel=1e-6)
 
 
-@pytest.mark.parametrize("estimator", [LogisticClassifier(), LogisticClassifierCV(Cs=3)])
+@pytest.mark.parametrize("estimator", [LogisticClassifier(), LogisticClassifierCV(alphas=3, scoring=None)])
 def test_a_cuda_tensor_stays_on_its_device(estimator):
     x, y = (torch.tensor(part).cuda() for part in sample())
     assert estimator.fit(x, y).module_.linear.weight.is_cuda

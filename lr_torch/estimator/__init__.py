@@ -1,4 +1,4 @@
-"""scikit-learn estimators over `fit`. They need the extra `[sklearn]`."""
+"""scikit-learn estimators over `fit`. They need the extra `[sklearn]`. Read classifier.py first."""
 
 from lr_torch.estimator.classifier import LogisticClassifier
 from lr_torch.estimator.cv import LogisticClassifierCV

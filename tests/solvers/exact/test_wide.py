@@ -102,7 +102,8 @@ def test_an_iteration_limit():
 def test_cross_validation(classes):
     x, y = sample(80, 2000, classes)
     x[:, :50] += y[:, None]
-    ours = LogisticClassifierCV(Cs=[1e-4, 1e-2, 1], cv=3).fit(x.astype(np.float32), y)
-    peers = [Peer(alpha=1 / C, solver="newton-cg", tol=1e-10) for C in ours.Cs_]
+    ours = LogisticClassifierCV(alphas=[1e4, 1e2, 1], cv=3, scoring="neg_log_loss")
+    ours.fit(x.astype(np.float32), y)
+    peers = [Peer(alpha=alpha, solver="newton-cg", tol=1e-10) for alpha in ours.alphas_]
     expected = [cross_val_score(peer, x, y, cv=3, scoring="neg_log_loss") for peer in peers]
-    np.testing.assert_allclose(ours.scores_.T, expected, rtol=2e-3)
+    np.testing.assert_allclose(ours.scores_[:, 0].T, expected, rtol=2e-3)
