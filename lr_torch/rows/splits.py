@@ -43,11 +43,6 @@ def fold_weights(y: Tensor, weight: Tensor | None, folds: int, seed: int, group:
     return _split(y, weight, assign, [1 / folds] * folds, seed, group)
 
 
-def fold_numbers(y: Tensor, folds: int, seed: int, group: Group = None) -> Tensor:
-    """For each row a fold from 0 to `folds - 1`."""
-    return fold_weights(y, None, folds, seed, group).byte().argmax(0)
-
-
 def are_counts(weight: np.ndarray) -> bool:
     """Whether each weight is a whole number, and small enough for a float64 to count up to it."""
     return bool(((weight == weight.round()) & (weight <= 2.0**53)).all())

@@ -32,6 +32,7 @@ def log_settings(events: EventFile, config: Config, name: str) -> None:
     events.add(summary.text("config", textwrap.indent(to_yaml(config), "    ")), 0)
     keys = ("solver", "l2", "l1", *(_SGD_KEYS if config.fit.solver == "sgd" else ()))
     settings = {"seed": config.seed} | {key: getattr(config.fit, key) for key in keys}
+    settings = {key: one for key, one in settings.items() if one is not None}  # each column has its own lr
     # Into this run's own file: `SummaryWriter.add_hparams` would make a second run.
     events.add(hparams_pb(settings, name), 0)
 

@@ -4,7 +4,7 @@ import torch
 from sklearn.linear_model import LogisticRegression as Peer
 
 from lr_torch import InputError
-from lr_torch.rows.splits import fold_numbers
+from lr_torch.rows.splits import fold_weights
 from tests.reference import fitted, objective, sample
 
 
@@ -12,7 +12,7 @@ from tests.reference import fitted, objective, sample
 def test_the_curve_is_the_peers_and_its_lowest_point_is_fitted(classes):
     x, y = sample(200, 25, classes)
     _, result = fitted(x, y, l2="cv", folds=3, seed=4)
-    folds = fold_numbers(torch.tensor(y), 3, 4).numpy()
+    folds = fold_weights(torch.tensor(y), None, 3, 4).numpy().argmax(0)
 
     def held_out_loss(fold, l2):
         train = folds != fold

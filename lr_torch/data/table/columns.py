@@ -151,7 +151,8 @@ class NumberColumn:
             values, notes = self._in_training_units(read_numbers(cells, self.unit, strict), cells)
         missing, outside = np.isnan(values), (values < self.low) | (values > self.high)
         notes += self._range_notes(values[~missing], outside, cells)
-        return Reading(values, missing, missing | outside, notes)
+        has_missing_level = self.as_levels and self.flagged
+        return Reading(values, missing, outside if has_missing_level else outside | missing, notes)
 
     def _range_notes(self, known: np.ndarray, outside: np.ndarray, cells: Cells) -> list[str]:
         if not len(known):
@@ -278,7 +279,7 @@ class CategoryColumn:
             notes.append(
                 f"{self.name!r}: took {counted(missing.sum(), 'missing cell')} for the level 'None'."
             )
-            missing, doubtful = np.zeros_like(missing), doubtful | missing
+            doubtful |= missing
         return Reading(codes, missing, doubtful, notes)
 
     def _positions_of(self, names: list[str]) -> list[int]:

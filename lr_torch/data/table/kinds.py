@@ -25,13 +25,14 @@ type Kind = Literal[
 _OWNER = "customer|client|account|patient|member|employee|subject|participant|respondent|person|user"
 _NO_NAME = r"unnamed \d+|column \d+|index level \d+|row ?(names?|num|no|index)?"
 _ID_NAME = re.compile(
-    rf"{_NO_NAME}|index|idx|obs|no|nr|key|#|n°|{_OWNER}|id .*|.*(id|identifier| key)"
-    rf"|.*({_OWNER}|row|order|record|case|serial|invoice|ticket|phone|id) ?(number|num|no|code)"
+    rf"{_NO_NAME}|index|idx|{_OWNER}|id .*|(.* )?(id|identifier)"
+    rf"|.*({_OWNER}|row|order|record|case|serial|invoice|ticket|phone|id) ?(id|number|num|no|code)"
 )
+# `custid` and `policy_number`, but also `humid` and `visit_number`, so the cells have to show it.
+_MAYBE_ID_NAME = re.compile(r"obs|n°|.*(id|identifier|number|#|\b(num|no|nr|ref|key))")
 _WORD_ENDING_IN_ID = re.compile(
     r".*(paid|valid|acid|lipid|fluid|liquid|solid|hybrid|roid|\b(bid|aid|grid|mid))"
 )
-_NUMBER_NAME = re.compile(r".*(number|\b(num|no|nr|ref)|#)")  # `policy_number`, but also `visit_number`
 
 _PADDED = r"^\s*0(\d\d+(\.\d+)?|\d\.\d+)\s*$"  # 01 to 09 are numbers
 _YEAR_AND_DAY = r"(19|20)\d\d\D+\d|\d\D+(19|20)\d\d"
@@ -76,15 +77,14 @@ class CountedRows:
 
 def is_id_like(name: str) -> bool:
     """Whether a header is blank or like `id`, `CustomerID`, `subject` or `order no`, in any letter case."""
-    return _names_an_id(name) or bool(_NUMBER_NAME.fullmatch(_words(name)))
-
-
-def _names_an_id(name: str) -> bool:
-    return bool(_ID_NAME.fullmatch(words := _words(name))) and not _WORD_ENDING_IN_ID.fullmatch(words)
+    words = _words(name)
+    is_maybe = _MAYBE_ID_NAME.fullmatch(words) and not _WORD_ENDING_IN_ID.fullmatch(words)
+    return bool(is_maybe or _ID_NAME.fullmatch(words))
 
 
 def _words(name: str) -> str:
-    return " ".join(re.split(r"[\s_.:-]+", label_key(name))).strip()
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.split(r"[\s_.:-]+", label_key(spaced))).strip()
 
 
 def guess_kind(cells: Cells, train: CountedRows, may_be_id: bool) -> Guess:
@@ -140,14 +140,15 @@ def _kind_of_id(cells: Cells, train: CountedRows) -> Kind | None:
     if (known != known.round()).any():
         return None
     distinct = cells.values.gather(rows.index).n_unique()  # long ids differ in digits that a float64 lacks
-    if _names_an_id(cells.name):
-        is_index = distinct > 2 and re.fullmatch(_NO_NAME, _words(cells.name))
-        is_id = distinct == rows.total or distinct > FEW or known.min() > MANY or is_index
+    name, low, high = _words(cells.name), known.min(), known.max()
+    if distinct == rows.total and not name.endswith(("number", "num")):
+        return "id"
+    if _ID_NAME.fullmatch(name):
+        is_index = distinct > 2 and re.fullmatch(_NO_NAME, name)
+        is_id = distinct == rows.total or distinct > FEW or low > MANY or is_index
     else:  # counts are mostly far below their largest. Serial numbers are spread evenly, or of one length
-        is_serial = distinct >= 0.9 * rows.total and np.median(known) >= known.max() / 4
-        is_id = is_serial or (
-            known.min() >= 10_000 and len(f"{known.min():.0f}") == len(f"{known.max():.0f}")
-        )
+        is_even = distinct >= 0.9 * rows.total and np.median(known) >= high / 4
+        is_id = is_even or (low >= 10_000 and len(f"{low:.0f}") == len(f"{high:.0f}"))
     return None if not is_id else "id" if distinct == rows.total else "repeated id"
 
 
@@ -195,7 +196,8 @@ def _kind_of_text(cells: Cells, sample: Cells, train: CountedRows, id_like: bool
         if id_like:
             return "id" if unique else "repeated id"
         return "id" if unique and in_most_rows and not text.str.contains(" ").any() else "text"
-    if id_like and _names_an_id(cells.name) and len(distinct) > FEW and distinct.str.contains(r"\d").all():
+    names_an_id = id_like and _ID_NAME.fullmatch(_words(cells.name))
+    if names_an_id and len(distinct) > FEW and distinct.str.contains(r"\d").all():
         return "repeated id"
     if len(distinct) > MANY and share(distinct.str.contains(_YEAR_AND_DAY)) > 0.9:
         return "unknown date"

@@ -155,7 +155,7 @@ def load(
             options.test_path, classes, replace(options, header_row=None, missing=None)
         )
     elif len(test.index):
-        unseen = [f"Test rows: {note}" for one in learned for note in one.test_notes]
+        unseen = list(overview.unseen_notes(learned, test.index))
         held_out = preparation.examples(values, test.index, y, weights(test), ids, unseen)
     merges = [line for one in parsed if isinstance(one.content, Levels) for line in one.content.merges]
     notes = [summary, *merges, *table.notes, *overview.warnings(learned, y, train)]
@@ -225,8 +225,8 @@ def _learn(
             category = category.fitted(found.names, totals, reference, penalised)
             if category.width < 2:
                 return None
-            codes, missing, _, notes = category.matched(found)
-            return overview.Learned(category, codes, int(missing[train].sum()), test_notes=notes)
+            codes, missing, *_ = category.matched(found)
+            return overview.Learned(category, codes, int(missing[train].sum()))
         case NumberColumn() as number, np.ndarray() as values:
             if reference is not None:
                 raise InputError(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lr_torch.data.labels import Classes, listed
-from lr_torch.data.table.columns import MISSING_LEVEL, Column, NumberColumn, far_values
+from lr_torch.data.table.columns import MISSING_LEVEL, UNSEEN, Column, NumberColumn, far_values
 from lr_torch.data.table.kinds import CountedRows, Kind
 from lr_torch.data.table.read.cells import Table, counted
 
@@ -33,7 +33,6 @@ class Learned(NamedTuple):
     values: np.ndarray  # (n,) for all rows: numbers, or positions among the levels
     filled: int  # missing cells in the training rows
     notes: Sequence[str] = ()
-    test_notes: Sequence[str] = ()
 
 
 def column_table(
@@ -98,10 +97,17 @@ def far_notes(column: NumberColumn, distinct: np.ndarray, totals: np.ndarray) ->
     ]
 
 
+def unseen_notes(learned: list[Learned], test: np.ndarray) -> Iterator[str]:
+    for column, values, *_ in learned:
+        if not isinstance(column, NumberColumn) and (count := np.count_nonzero(values[test] == UNSEEN)):
+            rows = counted(count, "test row")
+            yield f"{column.name!r}: {rows} with a category that no training row has got the average effect."
+
+
 def warnings(learned: list[Learned], y: np.ndarray, train: CountedRows) -> Iterator[str]:
     # Shuffled, so that ties in a file that is sorted by class do not look like a pattern.
     sample = np.random.default_rng(0).permutation(train.sample)
-    for column, values, _, notes, _ in learned:
+    for column, values, _, notes in learned:
         yield from notes
         if isinstance(column, NumberColumn) and column.is_date and column.high >= 1:  # not a time of day
             yield (

@@ -95,8 +95,8 @@ class TablePreparation:
         for column, reading in zip(self.columns, readings, strict=True):
             if isinstance(column, CategoryColumn):
                 unseen |= reading.values == UNSEEN
-            elif reading.missing.any():
-                filled[column.name] = np.count_nonzero(reading.missing)
+            elif count := np.count_nonzero(reading.missing & reading.doubtful):
+                filled[column.name] = count
         if classes is not None and self.complete_cases:
             rows = rows[~reduce(np.logical_or, (reading.missing for reading in readings))]
             notes.append(f"Left out {counted(len(table.rows) - len(rows), 'row')} with a missing cell.")

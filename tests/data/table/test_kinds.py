@@ -89,6 +89,7 @@ def test_a_table_with_an_id_fits_as_without_it(fitted, case, name):
     [
         ("ID", np.repeat(range(1, 21), 3)),
         ("customer_id", [*range(500, 530), 500]),
+        ("StoreID", [*range(12)] * 4),
         ("subject", np.repeat(range(1, 21), 2)),
         ("patient", [f"P{row // 3:02}" for row in range(60)]),
         ("contract number", np.repeat(range(481_000, 496_000, 1_000), 3)),
@@ -107,6 +108,8 @@ def test_an_id_that_repeats_is_left_out(read_column, name, cells):
         ("visit_number", [1, 2, 3] * 9),
         ("week no", [*range(1, 53)] * 2),
         ("copy_number", [round(1.4**power) for power in range(3, 33)]),
+        ("humid", [*range(30, 60)] * 2),
+        ("key", [*range(12)] * 4),
         ("number_of_views", range(1000, 1030)),
     ],
 )

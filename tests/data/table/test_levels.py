@@ -58,7 +58,7 @@ def test_codes_stay_apart_and_a_frame_that_has_lost_them_is_refused(read, case, 
 
 def test_codes_stay_apart_in_a_long_file(read_column, monkeypatch, tmp_path):
     monkeypatch.setattr("lr_torch.data.table.read.text_file.HEAD_BYTES", 4_000)
-    for name in ("x", 0):
+    for name in ("x", 0, -3):
         dataset = read_column(["250.1", "250.10"] * 1_500, categorical=[name])
         assert levels(dataset) == ("250.1", "250.10")
     assert dataset.preparation.read(tmp_path / "table.csv").x.equal(dataset.train.x)

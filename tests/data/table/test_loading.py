@@ -36,3 +36,20 @@ def test_sampling_weights_are_scaled_before_the_penalty(run, write, case):
     flags = "--data.target default --data.weight w --data.test_fraction 0 --summary.weights sampling"
     found = run("run", "--data.path", path, *flags.split())
     assert found.loc["used", "odds_ratio"] == pytest.approx(2.94, abs=0.005)
+
+
+def test_sgd_learns_the_other_columns_beside_a_huge_cell(run, write, case):
+    frame = pd.read_csv(case("loans"))
+    frame.loc[0, "income"] = 9_999_999_999
+    flags = "--data.target default --data.test_fraction 0 --fit.solver sgd --fit.epochs 30"
+    found = run("run", "--data.path", write(frame.to_csv(index=False)), *flags.split())
+    assert found.loc["used", "odds_ratio"] > 2
+
+
+def test_only_test_rows_are_counted_as_unseen(read):
+    rows = [[f"rare {at}" if at % 3 == 0 else "usual", at % 2] for at in range(60)]
+    dataset = read([["x", "y"], *rows], test_fraction=0.5)
+    unseen = 21 - dataset.preparation.columns[0].width
+    assert dataset.test.notes[0].startswith(
+        f"'x': {unseen} test rows with a category that no training row has"
+    )

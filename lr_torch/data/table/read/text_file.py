@@ -136,6 +136,8 @@ def _grid(text: Csv, width: int, options: DataOptions, usual: Habits) -> Grid:
         return Grid(parse(data, strings), text=text)
     cells = parse(head, strings)
     texts = {loose(str(name)) for name in (*(options.ids or ()), *(options.categorical or ()))}
+    positions = (re.fullmatch(r"(?:column)?(-?\d{1,9})", name) for name in texts)
+    texts |= {str(int(position[1]) % width) for position in positions if position}
     return Grid(cells, text=text, rest=_read_rest(cells, texts, partial(parse, data, skip_lines=lines)))
 
 
