@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -227,6 +228,15 @@ def test_strict_refuses_a_row_that_is_patched_or_out_of_range(row, trained, tmp_
 def test_strict_refuses_a_libsvm_index_that_training_lacked(trained, tmp_path):
     (new := tmp_path / "new.txt").write_text("1 1:0.5\n1 1:0.5 9:1\n")
     assert [call(predict, trained("libsvm")[0], new, *flags) for flags in ([], ["--strict"])] == [0, 2]
+
+
+@pytest.mark.parametrize("command", [predict, evaluate, explain])
+def test_a_message_names_only_flags_that_its_command_takes(command, trained, tmp_path, capsys):
+    (new := tmp_path / "new.csv").write_text("age,plan,churn\n30,basic,no\nunknown,plus,yes\n50,plus,no\n")
+    output = ["--output", tmp_path / "why", "--rows", 1] if command is explain else []
+    assert call(command, trained("table")[0], new, *output) == 2
+    assert set(re.findall(r"data\.\w+", capsys.readouterr().err)) == {"data.missing"}
+    assert call(command, trained("table")[0], new, *output, "--data.missing", "unknown") == 0
 
 
 def test_an_unseen_level_gets_no_interval(trained, tmp_path, capsys):

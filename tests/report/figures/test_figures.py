@@ -137,6 +137,17 @@ def test_a_level_is_drawn_against_its_reference(tmp_path):
     assert bars_of(figures["coefficients.png"]) == (["g=b"], pytest.approx([np.log(9)], abs=1e-3))
 
 
+@pytest.mark.parametrize(("dose", "label"), [("5", "= 5"), ("20", "= 20"), ("8", "= 8"), ("", "(missing)")])
+def test_a_rows_figure_shows_its_cells_as_they_were_written(tmp_path, dose, label):
+    rows = [f"{(5, 20, '')[i % 3]},2024-01-0{1 + i * 7 % 9},{i % 2}\n" for i in range(30)]
+    (path := tmp_path / "t.csv").write_text("dose,day,y\n" + "".join(rows))
+    dataset = load_table(DataOptions(path=str(path), target="y"), 0)
+    model = LogisticRegression(len(dataset.preparation.terms))
+    predictor = Predictor(dataset.preparation, model, dataset.classes)
+    shown, _ = bars_of(row_figure(predictor, predictor.read({"dose": [dose], "day": ["2024-01-04"]}), 0))
+    assert set(shown[1:-1]) == {f"dose {label}", "day = 2024-01-04"}
+
+
 @pytest.mark.parametrize("rows", [50, 5000])
 @pytest.mark.parametrize("options", [{"l2": 0.01, "l1": 0.01}, {"class_weight": [1.0, 3.0]}])
 def test_the_cost_surface_is_the_objective_that_was_minimised(rows, options):
