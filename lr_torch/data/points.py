@@ -21,7 +21,7 @@ from lr_torch.rows.splits import held_out
 lazy from lr_torch.data.table.levels import read_levels
 lazy from lr_torch.data.table.numbers import read_numbers
 lazy from lr_torch.data.table.read import read_table
-lazy from lr_torch.data.table.read.names import find_column
+lazy from lr_torch.data.table.read.cells import find_column
 lazy from lr_torch.data.table.target import read_labels
 
 LABELS = ("blue", "red")

@@ -16,8 +16,7 @@ from lr_torch.data.table.levels import Levels, read_levels
 from lr_torch.data.table.numbers import common_unit, read_numbers
 from lr_torch.data.table.preparation import TablePreparation, in_parallel, missing_marks
 from lr_torch.data.table.read import read_table
-from lr_torch.data.table.read.cells import Cells, Missing, Table, counted
-from lr_torch.data.table.read.names import find_column, find_columns
+from lr_torch.data.table.read.cells import Cells, Missing, Table, counted, find_column, find_columns
 from lr_torch.data.table.read.totals import refuse_totals
 from lr_torch.errors import InputError
 from lr_torch.rows.features import as_tensor
@@ -91,7 +90,8 @@ def load(
     are `sampling` weights. Those are scaled to a mean of 1, so that their unit does not set the penalty.
     """
     table, roles = _read(options.path if source is None else source, options)
-    table, classes, y, weight, is_counted = _labelled_rows(table, roles, options, sampling)
+    with table.naming_encoding():
+        table, classes, y, weight, is_counted = _labelled_rows(table, roles, options, sampling)
     # Each row's weight in either set. A counted row may be in both.
     whole = weight if weight is not None and is_counted else np.ones(len(y), bool)
     fraction = options.held_out_fraction(unpenalised)
@@ -131,7 +131,8 @@ def load(
     def learn(one: Parsed) -> overview.Learned | None:
         return _learn(one, train.index, train_weight, roles.reference.get(one.name), not unpenalised)
 
-    learned = [one for one in in_parallel(learn, parsed, len(y)) if one is not None]
+    with table.naming_encoding():
+        learned = [one for one in in_parallel(learn, parsed, len(y)) if one is not None]
     kinds = {one.name: one.kind for one in parsed}
     summary = overview.column_table(table, roles.target, roles.weight, classes, kinds, learned)
     _require_terms([one.column for one in learned], unpenalised, summary)
@@ -168,8 +169,8 @@ def _read(source: Any, options: DataOptions) -> tuple[Table, Roles]:
         raise InputError("data.path must name the table.")
     named = [options.target, options.weight, *(options.features or ()), *(options.drop or ())]
     table = read_table(source, options, [spelling(name) for name in named if name is not None])
-    table = table.without_empty_rows()
-    return table, Roles.of(table, options)
+    with table.naming_encoding():
+        return table.without_empty_rows(), Roles.of(table, options)
 
 
 def _labelled_rows(

@@ -17,8 +17,16 @@ from lr_torch.data.table.columns import UNSEEN, CategoryColumn, Column, Entry, N
 from lr_torch.data.table.kinds import is_id_like
 from lr_torch.data.table.levels import MISSING_TEXT
 from lr_torch.data.table.read import read_table
-from lr_torch.data.table.read.cells import Cells, Habits, Missing, Table, counted, unnamed
-from lr_torch.data.table.read.names import find_column, match_names
+from lr_torch.data.table.read.cells import (
+    Cells,
+    Habits,
+    Missing,
+    Table,
+    counted,
+    find_column,
+    match_names,
+    unnamed,
+)
 from lr_torch.data.table.read.totals import refuse_totals, totals_row
 from lr_torch.data.table.target import distinct_labels, rare_label_rows, read_labels, read_weights
 from lr_torch.errors import InputError, suggestion

@@ -1,7 +1,8 @@
-"""Cells on their way from a file to named columns."""
+"""Cells on their way from a file to named columns, and which column a name means."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -11,8 +12,9 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
+from lr_torch.data.labels import Label, find_label, label_key, listed, spelling
 from lr_torch.data.table.read.quoting import Csv
-from lr_torch.errors import InputError
+from lr_torch.errors import InputError, suggestion
 
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_CELLS = 25_000_000  # in the forms where a small file can span many empty cells
@@ -109,6 +111,16 @@ class Table:
         values, is_categorical = self.columns[position], position in self.categorical
         return Cells(name, values, self.rows, self.source, self.habits.decimal, is_categorical=is_categorical)
 
+    @contextmanager
+    def naming_encoding(self) -> Iterator[None]:
+        """If an encoding was assumed, it may be the cause of any error about names or labels."""
+        try:
+            yield
+        except InputError as error:
+            if "data.encoding" not in self.source or self.source in str(error):
+                raise
+            raise InputError(f"{self.source}: {error}") from None
+
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=(*self.notes, *notes))
 
@@ -127,9 +139,46 @@ class Table:
             raise InputError(f"{self.source} has no rows of data.")
         if not empty.any():
             return self
-        return self.keep(~empty).noting(
-            f"Left out {counted(empty.sum(), 'empty row')}: {numbered(self.rows[empty])}."
+        note = f"Left out {counted(empty.sum(), 'empty row')}: {numbered(self.rows[empty])}."
+        return self.keep(~empty).noting(note)
+
+
+def loose(name: str) -> str:
+    """The same for `TotalCharges`, `total charges` and `total_charges`."""
+    return re.sub(r"[\s_]+", "", label_key(name))
+
+
+def match_names(wanted: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """Each wanted name that is among `names`, with its spelling there: the same, or the only loose match."""
+    exact = set(names).intersection(wanted)
+    spellings: dict[str, set[str]] = {}
+    for name in set(names) - exact:
+        spellings.setdefault(loose(name), set()).add(name)
+    options = {name: {name} if name in exact else spellings.get(loose(name), set()) for name in wanted}
+    return {name: min(found) for name, found in options.items() if len(found) == 1}
+
+
+def find_column(table: Table, wanted: Label, option: str) -> str:
+    """The column that the config key `option` gives by name, or else by position."""
+    name = spelling(wanted)
+    if found := match_names([name], table.names):
+        return found[name]
+    if isinstance(wanted, bool):
+        if (position := find_label(wanted, table.names)) is not None:
+            return table.names[position]
+    elif re.fullmatch(r"-?\d{1,9}", name, re.ASCII) and -len(table.names) <= int(name) < len(table.names):
+        return table.names[int(name)]
+    if not table.has_header:
+        hint = (
+            f" It has no header, so give a position from 0 to {len(table.names) - 1}, or set data.header_row."
         )
+    else:
+        hint = suggestion(name, table.names) or f" Its columns are {listed(table.names)}."
+    raise InputError(f"{option}: {table.source} has no column {name!r}.{hint}")
+
+
+def find_columns(table: Table, wanted: Sequence[Label] | None, option: str) -> list[str]:
+    return [find_column(table, one, option) for one in wanted or ()]
 
 
 def cell_text(value: Any) -> str:

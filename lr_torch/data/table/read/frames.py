@@ -14,8 +14,7 @@ lazy import arff
 
 from lr_torch.data.compressed import NOT_PARTS
 from lr_torch.data.labels import spelling
-from lr_torch.data.table.read.cells import MAX_CELLS, Table, cell_text, unnamed
-from lr_torch.data.table.read.names import loose
+from lr_torch.data.table.read.cells import MAX_CELLS, Table, cell_text, loose, unnamed
 from lr_torch.errors import InputError
 
 PARQUET_SIGNATURE = b"PAR1\x15"

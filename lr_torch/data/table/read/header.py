@@ -17,10 +17,10 @@ from lr_torch.data.table.read.cells import (
     blank_rows,
     counted,
     is_blank,
+    loose,
     numbered,
     unnamed,
 )
-from lr_torch.data.table.read.names import loose
 from lr_torch.data.table.read.quoting import Csv, Row
 from lr_torch.data.table.read.text_file import joined
 from lr_torch.errors import InputError

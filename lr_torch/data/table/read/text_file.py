@@ -13,8 +13,7 @@ import polars as pl
 lazy from clevercsv import Detector
 
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.read.cells import MAX_COLUMNS, Grid, Habits
-from lr_torch.data.table.read.names import loose
+from lr_torch.data.table.read.cells import MAX_COLUMNS, Grid, Habits, loose
 from lr_torch.data.table.read.quoting import Csv, to_strict, unquoted
 from lr_torch.errors import InputError
 lazy from lr_torch.data.table.kinds import is_id_like
@@ -42,11 +41,8 @@ def as_utf8(data: bytes, name: str, given: str | None, usual: Habits) -> tuple[b
     That name tells of any other encoding that was assumed, as garbled text may be the cause of a message.
     """
     encoding = given or _encoding(data, usual)
-    source = (
-        name
-        if given or encoding.startswith("utf-8")
-        else f"{name} (read as {encoding}; data.encoding overrules)"
-    )
+    is_assumed = not (given or encoding.startswith("utf-8"))
+    source = f"{name} (read as {encoding}; data.encoding overrules)" if is_assumed else name
     if len(CONTROL_CHARACTER.findall(top := data[:4096].decode(encoding, "ignore"))) > len(top) / 50:
         raise InputError(
             f"{name} is not a table in text. Save it as CSV, .xlsx or .parquet, or set data.encoding."
@@ -99,9 +95,7 @@ def read_text(data: bytes, source: str, options: DataOptions, wanted: Sequence[s
         grid = _grid(text, _width(text, HEAD_BYTES, source), options, usual)
     except pl.exceptions.PolarsError:  # a row is longer than those of the head
         grid = _grid(text, _width(text, len(text.data), source), options, usual)
-    letters = (
-        "".join(sorted(letter for letter in set(head) if not letter.isascii())) if options.encoding else ""
-    )
+    letters = re.sub(r"[\0-\x7f]", "", "".join(sorted(set(head)))) if options.encoding else ""
     return replace(grid, habits=Habits(text.separator, encoding=options.encoding, letters=letters))
 
 
@@ -159,7 +153,7 @@ def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
 def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
     """Whether the first line is a wanted name, and is no title above a header that holds more of them."""
     below = (cell for line in lines[1:] for cell in re.split(r'[,;|\t"]', line) + line.split())
-    return bool(lines) and loose(lines[0].strip('"')) in wanted and wanted.isdisjoint(map(loose, below))
+    return bool(lines) and loose(lines[0].strip("\"'")) in wanted and wanted.isdisjoint(map(loose, below))
 
 
 def _read_rest(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from lr_torch.data.table.numbers import LARGEST, try_numbers
-from lr_torch.data.table.read.cells import Cells, Table, share
+from lr_torch.data.table.read.cells import Cells, Table, blank_rows, share
 from lr_torch.errors import InputError
 
 LAST_ROWS = 3
@@ -33,6 +33,7 @@ def refuse_totals(table: Table, suspects: np.ndarray | None = None) -> None:
 
 def totals_row(table: Table) -> int | None:
     """The user's number of one of the last rows, if it adds up the others, or says Total and has gaps."""
+    table = table.keep(~blank_rows(table.columns))
     tail = np.arange(max(len(table.rows) - TAIL_ROWS, 0), len(table.rows))
     if len(tail) < 2:
         return None

@@ -44,7 +44,15 @@ def test_the_overview_names_an_assumed_encoding(read, files):
     assert read(files / "cp1251.csv", target="сдал", encoding="cp1251").preparation.target == "сдал"
 
 
-@pytest.mark.parametrize("options", [{"target": "сдал"}])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"target": "сдал"},
+        {"target": None},
+        {"target": -1, "positive": "да"},
+        {"target": -1, "reference": {1: "день"}},
+    ],
+)
 def test_an_error_names_an_assumed_encoding(read, files, options):
     with pytest.raises(InputError, match=r"Windows-1252; data\.encoding"):
         read(files / "cp1251.csv", **options)

@@ -270,6 +270,11 @@ def test_a_faulty_file_is_refused_with_its_cause(read, content, message):
         read(content)
 
 
+def test_totals_below_an_empty_row_are_named_in_a_later_file(read, write):
+    later = write(CLEAN + ",,,,,\nTotal,,,,,\n", "later.csv")
+    assert "Row 9 looks like a row of totals" in read(CLEAN).preparation.read(later).notes[0]
+
+
 def test_total_may_be_a_category(read):
     assert len(read("damage,a,y\nnone,1,0\nsome,5,1\nnone,2,1\nsome,4,0\nTotal,3,1\n").train.x) == 5
 
