@@ -1,7 +1,7 @@
 """scikit-learn's arguments as our tensors, and results as the kind of array that the caller gave."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from lr_torch.errors import InputError
 from lr_torch.rows.devices import storable
 from lr_torch.rows.features import Features, as_features
 from lr_torch.rows.labelled import Rows
+from lr_torch.rows.sparse import SparseRows
 
 _FLOATS = (np.float64, np.float32)
 
@@ -29,7 +30,7 @@ def read_features(estimator: Any, X: Any, reset: bool) -> Features:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", X.shape[1]):
             return as_features(X)
-    if isinstance(X, Tensor):
+    if isinstance(X, Tensor) or np.ma.is_masked(X):  # scikit-learn would read what lies under a mask
         x = as_features(X)
         validate_data(estimator, X, reset=reset, skip_check_array=True)
         return x
@@ -74,7 +75,9 @@ def read_weights(sample_weight: Any, count: int) -> np.ndarray | None:
 
 
 def on_host(values: Any) -> Any:
-    """NumPy's array for another library's. Anything else is left as it is."""
+    """NumPy's or SciPy's array for another library's. Anything else is left as it is."""
+    if isinstance(values, SparseRows) or (isinstance(values, Tensor) and values.layout != torch.strided):
+        return cast(SparseRows, as_features(values)).to_scipy()
     if isinstance(values, Tensor):
         return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
     if hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray) and follows_array_api():

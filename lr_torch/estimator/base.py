@@ -31,7 +31,7 @@ from lr_torch.fitting import FitResult, fit_rows
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import likelihood_of
 from lr_torch.rows.devices import device_for, with_float64
-from lr_torch.rows.features import Features, as_tensor, block_rows, delivered, spans
+from lr_torch.rows.features import Features, as_tensor, block_rows, delivered, exceeds_float32, spans
 from lr_torch.rows.products import linear
 from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.progress import Stop
@@ -190,8 +190,8 @@ class BaseClassifier(CallbackSupportMixin, LinearClassifierMixin, SparseCoefMixi
         return Problem(x, y, classes, weight, None, device).with_class_weight(self.class_weight)
 
     def _options(self, **options: Any) -> FitOptions:
-        tol = None if self.tol is None else max(self.tol, math.ulp(1.0))
-        return FitOptions(tol=tol, max_iter=self.max_iter, **options)
+        tol = None if self.tol is None else max(float(self.tol), math.ulp(1.0))
+        return FitOptions(tol=tol, max_iter=int(self.max_iter), **options)
 
     def _solve(
         self,
@@ -256,7 +256,7 @@ def all_or_nothing[Method: Callable[..., Any]](method: Method) -> Method:
 
 def logits_of(x: Features, weight: Tensor, bias: Tensor, device: torch.device) -> Tensor:
     """x W' + b in the wider of their types: on the device, or on the CPU if the device cannot hold them."""
-    dtype = torch.float64 if torch.float64 in (x.dtype, weight.dtype) else torch.float32
+    dtype = torch.float64 if exceeds_float32(x) or exceeds_float32(weight) else torch.float32
     device = holder(dtype, device_for(x, device))
     weight, bias = weight.to(device, dtype), bias.to(device, dtype)
     is_cast = torch.is_autocast_enabled(device.type)

@@ -111,6 +111,7 @@ class LogisticClassifierCV(BaseClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """`groups` goes to the splitter. Other `params` need metadata routing."""
         _raise_for_params(params, self, "fit", allow=["groups"])
+        self._require("refit", "True or False", self.refit in (True, False))
         if self.scoring == "warn":
             warn(_SCORING_WILL_CHANGE, FutureWarning)
         (alphas, Cs, l1_ratios), problem = self._grid(), self._read(X, y, sample_weight)
@@ -208,8 +209,8 @@ class LogisticClassifierCV(BaseClassifier):
     def _splits(self, problem: Problem, params: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The indices of each fold's training rows, and of its test rows that have weight."""
         index, weight = np.arange(len(problem.y)), problem.weight
-        X = problem.x if isinstance(problem.x, torch.Tensor) else problem.x.to_scipy()
-        X = on_host(X) if isinstance(X, torch.Tensor) and X.device.type == "cpu" else X
+        is_on_gpu = isinstance(problem.x, torch.Tensor) and problem.x.device.type != "cpu"
+        X = problem.x if is_on_gpu else on_host(problem.x)  # few splitters read X, so it is not worth a copy
         trains, tests = [], []
         for train, test in check_cv(self.cv, problem.y, classifier=True).split(X, problem.y, **params):
             train, test = index[on_host(train)], index[on_host(test)]  # masks become indices
@@ -234,12 +235,12 @@ class LogisticClassifierCV(BaseClassifier):
                 thetas[numbers] = present.widen(present.zeros(problem.x.shape[1]))
                 continue
             whole = problem.rows(present)
-            parts = [_subset(whole, folds[number]) for number in numbers]
             with plain_modes(whole.device):
-                for i, l1_ratio in enumerate(l1_ratios.tolist()):
+                parts = [_subset(whole, folds[number]) for number in numbers]
+                for i, l1_ratio in enumerate(l1_ratios):
                     paths = Paths(whole, parts, self.fit_intercept, self._options())
                     for j in np.argsort(-alphas):  # from the strongest, whose fit is the easiest
-                        objectives = [present.objective(float(alphas[j]), l1_ratio, part) for part in parts]
+                        objectives = [present.objective(alphas[j], l1_ratio, part) for part in parts]
                         for fold, point in zip(numbers, paths.advance(objectives), strict=True):
                             thetas[fold, i, j] = present.widen(as_theta(point.weight, point.bias))
                             steps[fold, i, j] = max(point.steps, 1)

@@ -19,8 +19,8 @@ from torch.overrides import TorchFunctionMode
 from lr_torch.errors import InputError
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import Objective
-from lr_torch.rows.devices import storable, with_float64
-from lr_torch.rows.features import Features, as_tensor
+from lr_torch.rows.devices import plain_modes, storable, with_float64
+from lr_torch.rows.features import Features, as_tensor, exceeds_float32
 from lr_torch.rows.labelled import Rows
 
 # The best logit for a class of no weight is minus infinity. This far down, its probability is lost in
@@ -44,7 +44,7 @@ class Present:
 
     def objective(self, alpha: float, l1_ratio: float, rows: Rows) -> Objective:
         """The J whose optimum on these rows is scikit-learn's."""
-        strength = alpha / rows.total_weight
+        strength, l1_ratio = float(alpha) / rows.total_weight, float(l1_ratio)
         # Two classes out of more have the weights -w / 2 and w / 2, whose squares sum to half of w's.
         share = 0.5 if len(self) == 2 < self.num_classes else 1.0
         return Objective(rows.likelihood, share * strength * (1 - l1_ratio), strength * l1_ratio)
@@ -80,7 +80,7 @@ class Problem:
 
     @property
     def dtype(self) -> type[np.floating]:
-        return np.float64 if self.x.dtype == torch.float64 else np.float32
+        return np.float64 if exceeds_float32(self.x) else np.float32
 
     @cached_property
     def weight(self) -> np.ndarray | None:
@@ -126,7 +126,8 @@ class Problem:
             is_present = np.isin(y, present.indices)
             y = np.searchsorted(present.indices, y) * is_present
             weight = is_present if weight is None else is_present * weight
-        rows = Rows.of(self.x, y, weight, num_classes=len(present), device=with_float64(self.device))
+        with plain_modes(self.device):
+            rows = Rows.of(self.x, y, weight, num_classes=len(present), device=with_float64(self.device))
         if self.class_weight is None:
             return rows
         return rows.with_class_weight(torch.from_numpy(self.class_weight[present.indices]))

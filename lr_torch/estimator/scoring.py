@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.utils.validation import _check_method_params
-from torch import Tensor
 
 from lr_torch.estimator.arrays import on_host
 from lr_torch.estimator.base import logits_of
@@ -40,7 +39,7 @@ def by_scorer(
 ) -> np.ndarray:
     """Each theta's score. `params` hold a value for every row, or one for all."""
     x = problem.x[torch.from_numpy(test).to(problem.x.device)]
-    X, y = on_host(x) if isinstance(x, Tensor) else x.to_scipy(), problem.classes[problem.y[test]]
+    X, y = on_host(x), problem.classes[problem.y[test]]
     params = _check_method_params(problem.y, params, indices=test)
     scores = []
     for theta in thetas:

@@ -40,6 +40,7 @@ def test_scikit_learns_checks(estimator, check):
         {"class_weight": {"bee": 4}, "fit_intercept": False},
         {"alpha": 20, "l1_ratio": 0.6},
         {"alpha": 0},
+        {"alpha": np.float32(4), "l1_ratio": np.float32(0.5)},
     ],
 )
 def test_shared_names_mean_the_same(classes, options):
@@ -327,6 +328,20 @@ def test_float64_rows_are_not_rounded_for_a_float32_model():
     np.testing.assert_allclose(
         estimator.decision_function(x), x @ estimator.coef_[0] + estimator.intercept_, rtol=1e-12
     )
+
+
+def test_large_integers_in_a_tensor_keep_their_digits():
+    x, y = sample()
+    small = (10 * x).astype(int)
+    large = torch.tensor(small + 10**9)
+    expected = Peer(tol=1e-10).fit(small, y).predict_proba(small)
+    np.testing.assert_allclose(LogisticClassifier().fit(large, y).predict_proba(large), expected, atol=1e-6)
+
+
+def test_a_masked_value_is_refused():
+    x, y = sample()
+    with pytest.raises(InputError, match="masked"):
+        LogisticClassifier().fit(np.ma.masked_greater(x, 2), y)
 
 
 def test_array_api_dispatch_keeps_the_attributes_as_tensors():

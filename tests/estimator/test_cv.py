@@ -58,7 +58,9 @@ def test_shared_names_mean_the_same(classes, options):
 
 
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc"])
-@pytest.mark.parametrize("kind", [pd.DataFrame, sparse.csr_array, torch.tensor])
+@pytest.mark.parametrize(
+    "kind", [pd.DataFrame, sparse.csr_array, torch.tensor, lambda x: torch.tensor(x).to_sparse()]
+)
 def test_any_kind_of_x_agrees_with_a_grid_search(scoring, kind):
     x, y = sample(200, 30)
     ours = Ours(scoring=scoring).fit(kind(x), NAMES[y])
@@ -112,6 +114,7 @@ def test_the_legacy_layout(classes):
         {"l1_ratios": []},
         {"l1_ratios": [2]},
         {"cv": []},
+        {"refit": "no"},
     ],
     ids=str,
 )
@@ -180,6 +183,13 @@ def test_unshuffled_folds_of_sorted_classes(classes):
     ours = Ours(cv=KFold(classes)).fit(x, y)
     np.testing.assert_allclose(ours.scores_, np.log(np.finfo(float).eps))  # a clipped probability of 0
     assert ours.coef_.any()
+
+
+def test_torchs_default_device_is_not_used():
+    x, y = sample()
+    with torch.device("meta"):
+        ours = Ours().fit(x, y)
+    assert_alike(ours, Peer().fit(x, y))
 
 
 def test_masks_are_as_indices():
