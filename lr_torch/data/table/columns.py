@@ -15,7 +15,7 @@ import numpy as np
 
 from lr_torch.data.labels import Label, label_key, listed, match_labels, require_label, sort_key, truth
 from lr_torch.data.table.dates import read_dates
-from lr_torch.data.table.levels import Levels, read_levels
+from lr_torch.data.table.levels import MISSING_TEXT, Levels, read_levels
 from lr_torch.data.table.numbers import Numbers, read_numbers
 from lr_torch.data.table.read.cells import Cells, Missing, counted
 from lr_torch.errors import InputError
@@ -256,6 +256,17 @@ class CategoryColumn:
     @property
     def takes_gaps_for_none(self) -> bool:
         return "None" in self.levels and "" not in self.levels and self.missing.usual
+
+    def refuse_levels_lost_by_pandas(self, cells: Cells) -> None:
+        """A gap in a pandas frame may have been a level such as NA, unless the frame still has that word."""
+        words = [level for level in self.levels if level in MISSING_TEXT or level == "None"]
+        may_be_lost = words and cells.values.has_nulls() and not self.takes_gaps_for_none
+        if may_be_lost and not cells.text().is_in(words).any():
+            raise cells.error(
+                cells.values.is_null().arg_true()[0],
+                f"may be the level {listed(words)}, which pandas reads as missing. Read the file with "
+                "keep_default_na=False, or fill the column's true gaps with ''.",
+            )
 
     def read(self, cells: Cells) -> Reading:
         found = read_levels(cells)

@@ -17,7 +17,6 @@ from lr_torch.data.table.numbers import common_unit, read_numbers
 from lr_torch.data.table.preparation import TablePreparation, in_parallel, missing_marks
 from lr_torch.data.table.read import read_table
 from lr_torch.data.table.read.cells import Cells, Missing, Table, counted, find_column, find_columns
-from lr_torch.data.table.read.totals import refuse_totals
 from lr_torch.errors import InputError
 from lr_torch.rows.features import as_tensor
 from lr_torch.rows.splits import are_counts, held_weight
@@ -92,22 +91,18 @@ def load(
     table, roles = _read(options.path if source is None else source, options)
     with table.naming_encoding():
         table, classes, y, weight, is_counted = _labelled_rows(table, roles, options, sampling)
-    # Each row's weight in either set. A counted row may be in both.
-    whole = weight if weight is not None and is_counted else np.ones(len(y), bool)
-    fraction = options.held_out_fraction(unpenalised)
-    held = held_weight(as_tensor(y), as_tensor(whole), fraction, seed).numpy() if fraction else whole * False
-    train = CountedRows(np.flatnonzero(whole > held), (whole - held)[whole > held] if is_counted else None)
-    test = CountedRows(np.flatnonzero(held), held[held > 0] if is_counted else None)
+    counts = weight if is_counted else None
+    train, test = _split(y, counts, options.held_out_fraction(unpenalised), seed)
 
     def parse(name: str) -> Parsed:
-        cells, may_be_id = roles.cells(table, name), table.has_header and not options.features
+        cells = roles.cells(table, name)
         if cells.is_categorical:
             guess = Guess("code")
         elif name in roles.numeric:
             guess = Guess("number", common_unit(cells))
         else:
-            guess = guess_kind(cells, train, may_be_id)
-        return _parse(cells, guess, weight if is_counted else None, options)
+            guess = guess_kind(cells, train, may_be_id=table.has_header and not options.features)
+        return _parse(cells, guess, counts, options)
 
     parsed = in_parallel(parse, roles.candidates, len(y))
     id_names = roles.ids + [one.name for one in parsed if one.kind in ("id", "repeated id")]
@@ -177,11 +172,7 @@ def _labelled_rows(
     table: Table, roles: Roles, options: DataOptions, sampling: bool
 ) -> tuple[Table, Classes, np.ndarray, np.ndarray | None, bool]:
     """The rows with some weight and a wanted label, the classes, y, the weights, and whether those count."""
-    refuse_totals(table, target.rare_label_rows(target.distinct_labels(table[roles.target])))
-    weight = None if roles.weight is None else target.read_weights(table[roles.weight])
-    if weight is not None and not weight.all():
-        note = f"Left out {counted(np.count_nonzero(weight == 0), 'row')} of weight 0."
-        table, weight = table.keep(weight > 0).noting(note), weight[weight > 0]
+    table, weight = target.example_rows(table, roles.target, roles.weight)
     counts = weight if weight is not None and not sampling and are_counts(weight) else None
 
     cells = roles.cells(table, roles.target)
@@ -193,6 +184,22 @@ def _labelled_rows(
     y, weight = y[kept], None if weight is None else weight[kept]
     lone = target.lone_class_notes(table.rows[kept], y, None if counts is None else weight, classes)
     return table.keep(kept).noting(*labels.merges, *notes, *lone), classes, y, weight, counts is not None
+
+
+def _split(
+    y: np.ndarray, counts: np.ndarray | None, fraction: float, seed: int
+) -> tuple[CountedRows, CountedRows]:
+    """The training rows and the test rows. A counted row may be in both."""
+    held = np.zeros(len(y), bool)
+    if fraction:
+        held = held_weight(
+            as_tensor(y), None if counts is None else as_tensor(counts), fraction, seed
+        ).numpy()
+    every_row = np.arange(len(y))
+    if counts is None:
+        return CountedRows(every_row[~held]), CountedRows(every_row[held])
+    train, test = (CountedRows(every_row, part).where(part > 0) for part in (counts - held, held))
+    return train, test
 
 
 def _parse(cells: Cells, guess: Guess, counts: np.ndarray | None, options: DataOptions) -> Parsed:

@@ -15,7 +15,6 @@ from lr_torch.data.labels import LEFT_OUT, Classes, listed, spelling
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.columns import UNSEEN, CategoryColumn, Column, Entry, NumberColumn, Reading
 from lr_torch.data.table.kinds import is_id_like
-from lr_torch.data.table.levels import MISSING_TEXT
 from lr_torch.data.table.read import read_table
 from lr_torch.data.table.read.cells import (
     Cells,
@@ -27,8 +26,8 @@ from lr_torch.data.table.read.cells import (
     match_names,
     unnamed,
 )
-from lr_torch.data.table.read.totals import refuse_totals, totals_row
-from lr_torch.data.table.target import distinct_labels, rare_label_rows, read_labels, read_weights
+from lr_torch.data.table.read.totals import totals_row
+from lr_torch.data.table.target import distinct_labels, example_rows, read_labels
 from lr_torch.errors import InputError, suggestion
 from lr_torch.rows.features import as_features, as_tensor
 from lr_torch.rows.terms import Term
@@ -75,70 +74,67 @@ class TablePreparation:
 
         def cells_of(name: str, saved: Missing) -> Cells:
             more = marks.get(found[name], Missing())
-            return replace(
-                table[found[name]], missing=Missing(saved.words + more.words, saved.usual & more.usual)
-            )
+            missing = Missing(saved.words + more.words, saved.usual and more.usual)
+            return replace(table[found[name]], missing=missing)
 
-        notes = list(table.notes)
         y = weight = None
         if classes is not None:
+            table, weight = example_rows(table, found[self.target], found.get(self.weight or ""))
             target = cells_of(self.target, self.missing_labels)
-            labels = distinct_labels(target)
-            refuse_totals(table, rare_label_rows(labels))
-            y, label_notes = read_labels(target, labels, classes, self.complete_cases)
-            table, y = table.keep(y != LEFT_OUT), y[y != LEFT_OUT]
-            weight = read_weights(table[found[self.weight]]) if self.weight in found else None
-            notes += label_notes
+            y, label_notes = read_labels(target, distinct_labels(target), classes, self.complete_cases)
+            kept = y != LEFT_OUT
+            table, y = table.keep(kept).noting(*label_notes), y[kept]
+            weight = None if weight is None else weight[kept]
         elif row := totals_row(table):
-            notes.append(f"Row {row} looks like a row of totals. Its prediction means nothing.")
+            table = table.noting(f"Row {row} looks like a row of totals. Its prediction means nothing.")
 
         def read_column(column: Column) -> Reading:
-            return self._read_column(
-                column, cells_of(column.name, column.missing), options, hasattr(source, "iloc")
-            )
+            return self._read_column(column, cells_of(column.name, column.missing), options, source)
 
         readings = in_parallel(read_column, self.columns, len(table.rows))
-        notes += [note for reading in readings for note in reading.notes]
-        rows, unseen, filled = np.arange(len(table.rows)), np.zeros(len(table.rows), bool), {}
-        for column, reading in zip(self.columns, readings, strict=True):
-            if isinstance(column, CategoryColumn):
-                unseen |= reading.values == UNSEEN
-            elif count := np.count_nonzero(reading.missing & reading.doubtful):
-                filled[column.name] = count
+        rows, notes = (
+            np.arange(len(table.rows)),
+            [*table.notes, *(line for one in readings for line in one.notes)],
+        )
         if classes is not None and self.complete_cases:
-            rows = rows[~reduce(np.logical_or, (reading.missing for reading in readings))]
+            rows = rows[~_in_any(one.missing for one in readings)]
             notes.append(f"Left out {counted(len(table.rows) - len(rows), 'row')} with a missing cell.")
-        elif filled:
-            cells = counted(sum(filled.values()), "missing cell")
-            notes.append(f"Filled {cells} with the training rows' average, in {listed([*filled])}.")
+        else:
+            notes += self._filled_notes(readings)
         if not len(rows):
             raise InputError(f"{table.source} has no row that can be scored. {' '.join(notes)}")
-        doubtful = reduce(np.logical_or, (reading.doubtful for reading in readings))
-        suspects = [one.name for one, its in zip(self.columns, readings, strict=True) if its.doubtful.any()]
-        ids, values = self._ids(table, found), [reading.values for reading in readings]
-        table, readings = replace(table, columns=()), []  # the text takes more memory than the features will
-        examples = self.examples(values, rows, y, None if weight is None else weight[rows], ids, notes)
-        return replace(examples, doubtful=doubtful[rows], doubtful_columns=suspects, unseen=unseen[rows])
+        ids, values = self._ids(table, found), [one.values for one in readings]
+        table = replace(table, columns=())  # the text takes more memory than the features will
+        pairs = list(zip(self.columns, readings, strict=True))
+        return replace(
+            self.examples(values, rows, y, None if weight is None else weight[rows], ids, notes),
+            doubtful=_in_any(one.doubtful for one in readings)[rows],
+            doubtful_columns=[column.name for column, one in pairs if one.doubtful.any()],
+            unseen=_in_any(
+                (one.values == UNSEEN) & isinstance(column, CategoryColumn) for column, one in pairs
+            )[rows],
+        )
 
-    def _read_column(self, column: Column, cells: Cells, options: DataOptions, by_pandas: bool) -> Reading:
+    def _read_column(self, column: Column, cells: Cells, options: DataOptions, source: Any) -> Reading:
+        takes_saved_mark = self.strict and not options.decimal
         if isinstance(column, NumberColumn):
-            if self.strict and not options.decimal:  # a file in other habits leaves 1,234 open
+            if takes_saved_mark:  # but a file in other habits leaves 1,234 open
                 is_alike = cells.decimal in (self.habits.decimal, column.decimal)
                 cells = replace(cells, decimal=column.decimal if is_alike else None)
-            return replace(column, date_order=options.date_order or column.date_order).read(
-                cells, self.strict
-            )
-        if self.strict and not options.decimal:
-            cells = replace(cells, decimal=self.habits.decimal)
-        if self.strict and by_pandas and cells.values.has_nulls() and not column.takes_gaps_for_none:
-            words = [level for level in column.levels if level in MISSING_TEXT or level == "None"]
-            if words and not cells.text().is_in(words).any():
-                raise cells.error(
-                    cells.values.is_null().arg_true()[0],
-                    f"may be the level {listed(words)}, which pandas reads as missing. Read the file with "
-                    "keep_default_na=False, or fill the column's true gaps with ''.",
-                )
-        return column.read(cells)
+            column = replace(column, date_order=options.date_order or column.date_order)
+            return column.read(cells, self.strict)
+        if self.strict and hasattr(source, "iloc"):
+            column.refuse_levels_lost_by_pandas(cells)
+        return column.read(replace(cells, decimal=self.habits.decimal) if takes_saved_mark else cells)
+
+    def _filled_notes(self, readings: list[Reading]) -> list[str]:
+        filled = {
+            column.name: count
+            for column, one in zip(self.columns, readings, strict=True)
+            if isinstance(column, NumberColumn) and (count := np.count_nonzero(one.missing & one.doubtful))
+        }
+        cells = counted(sum(filled.values()), "missing cell")
+        return [f"Filled {cells} with the training rows' average, in {listed([*filled])}."] if filled else []
 
     def examples(
         self,
@@ -261,6 +257,10 @@ def in_parallel[Item, Result](
         return [function(item) for item in items]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         return list(pool.map(function, items))
+
+
+def _in_any(masks: Iterable[np.ndarray]) -> np.ndarray:
+    return reduce(np.logical_or, masks)
 
 
 def _encode(

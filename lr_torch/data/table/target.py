@@ -12,7 +12,8 @@ from lr_torch.data.labels import LEFT_OUT, MAX_CLASSES, Classes, Label, label_ke
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.levels import Levels, read_levels
 from lr_torch.data.table.numbers import MISSING_WORDS, read_numbers, try_numbers
-from lr_torch.data.table.read.cells import Cells, Missing, counted
+from lr_torch.data.table.read.cells import Cells, Missing, Table, counted
+from lr_torch.data.table.read.totals import refuse_totals
 from lr_torch.errors import InputError
 
 MISSING_LABELS = MISSING_WORDS - {"none"}  # which is often a class
@@ -30,10 +31,22 @@ def distinct_labels(cells: Cells, merge: bool = False, counts: np.ndarray | None
     return read_levels(replace(cells, missing=Missing(cells.missing.words, usual=False)), merge, counts)
 
 
-def rare_label_rows(labels: Levels) -> np.ndarray:
-    """The positions of the rows whose label is missing or hardly repeats."""
-    rare = (np.bincount(labels.codes) <= RARE_ROWS) | [not name for name in labels.names]
-    return np.flatnonzero(rare[labels.codes])
+def example_rows(table: Table, target: str, weight_name: str | None) -> tuple[Table, np.ndarray | None]:
+    """The rows that have some weight, and their weights. A row of totals is refused."""
+    labels = distinct_labels(table[target])
+    is_odd = (np.bincount(labels.codes) <= RARE_ROWS) | [not name for name in labels.names]
+    refuse_totals(table, np.flatnonzero(is_odd[labels.codes]))
+    if weight_name is None:
+        return table, None
+    cells = table[weight_name]
+    weight = read_numbers(cells).values
+    if (bad := ~(weight >= 0)).any():
+        raise cells.error(int(bad.argmax()), "is not a weight, which is a number that is 0 or more.")
+    if not weight.any():
+        raise InputError(f"{cells.source}: every weight in the column {cells.name!r} is zero.")
+    if not weight.all():
+        table = table.noting(f"Left out {counted(np.count_nonzero(weight == 0), 'row')} of weight 0.")
+    return table.keep(weight > 0), weight[weight > 0]
 
 
 def choose_classes(
@@ -104,15 +117,6 @@ def lone_class_notes(
         f"Warning: the class {classes.names[index]!r} has only row {rows[y == index][0]}. Is it mistyped?"
         for index in lone
     ]
-
-
-def read_weights(cells: Cells) -> np.ndarray:
-    weight = read_numbers(cells).values
-    if (bad := ~(weight >= 0)).any():
-        raise cells.error(int(bad.argmax()), "is not a weight, which is a number that is 0 or more.")
-    if not weight.any():
-        raise InputError(f"{cells.source}: every weight in the column {cells.name!r} is zero.")
-    return weight
 
 
 def _refuse_slips(cells: Cells, found: Levels, labels: dict[str, float]) -> None:

@@ -115,7 +115,8 @@ def test_counts_of_events_are_not_advised_into_classes(read, case):
         read(case("grouped_counts"), target="died")
 
 
-def test_a_frequency_table_may_have_a_row_for_each_class(read):
+def test_a_frequency_table_may_have_a_row_for_each_class(read, tmp_path):
     rows = [[at % 2, f"party {at}", 30] for at in range(8)]
     dataset = read([["x", "y", "n"], *rows, [1, "nobody", 0]], weight="n")
     assert (len(dataset.classes), dataset.train.notes[1:]) == (8, ("Left out 1 row of weight 0.",))
+    assert dataset.preparation.read(tmp_path / "table.csv", dataset.classes).y.tolist() == [*range(8)]
