@@ -207,15 +207,14 @@ class LogisticClassifierCV(BaseClassifier):
         return alphas, Cs, ratios
 
     def _splits(self, problem: Problem, params: Any) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The indices of each fold's training rows, and of its test rows that have weight."""
-        index, weight = np.arange(len(problem.y)), problem.weight
+        """The indices of each fold's training rows and of its test rows."""
+        index = np.arange(len(problem.y))
         is_on_gpu = isinstance(problem.x, torch.Tensor) and problem.x.device.type != "cpu"
         X = problem.x if is_on_gpu else on_host(problem.x)  # few splitters read X, so it is not worth a copy
         trains, tests = [], []
         for train, test in check_cv(self.cv, problem.y, classifier=True).split(X, problem.y, **params):
-            train, test = index[on_host(train)], index[on_host(test)]  # masks become indices
-            trains.append(train)
-            tests.append(test if weight is None else test[weight[test] > 0])
+            trains.append(index[on_host(train)])  # a mask becomes indices
+            tests.append(index[on_host(test)])
         self._require("cv", "a count, a splitter or a list of one or more splits", trains)
         return trains, tests
 
@@ -257,8 +256,12 @@ class LogisticClassifierCV(BaseClassifier):
     ) -> np.ndarray:
         """(folds, l1_ratios, alphas), with NaN where a fold has no score."""
         name = "accuracy" if self.scoring in ("warn", None) else self.scoring
+        weight = params.get("sample_weight")
+        if weight is not None:
+            weight = np.asarray(on_host(weight))
+            tests = [test[weight[test] > 0] for test in tests]
         if name in scoring.ROW_MEANS and params.keys() <= {"sample_weight"}:
-            score = partial(scoring.row_means, name, params.get("sample_weight"), problem)
+            score = partial(scoring.row_means, name, weight, problem)
         else:
             scorer = scoring.with_defaults(self._get_scorer(), problem.classes, name_all=True)
             score = partial(scoring.by_scorer, scorer, params, problem)

@@ -146,7 +146,7 @@ def as_module(weight: Any, bias: Any, device: torch.device) -> LogisticRegressio
         module = LogisticRegression(weight.shape[1], max(len(weight), 2), bias=False, device="cpu")
     module.linear.weight = nn.Parameter(weight.to(device))
     if bias is not None:
-        module.linear.bias = nn.Parameter(as_tensor(bias).to(device))
+        module.linear.bias = nn.Parameter(as_tensor(bias).contiguous().to(device))
     return module
 
 

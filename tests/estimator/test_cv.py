@@ -211,7 +211,7 @@ def test_a_splitter_gets_x_and_no_groups():
 
 def test_groups_and_weights_go_by_metadata_routing():
     x, y = sample()
-    groups, weight = np.arange(len(y)) % 7, np.linspace(0.1, 3, len(y))
+    groups, weight = np.arange(len(y)) % 7, np.arange(len(y)) % 3 / 2
     with config_context(enable_metadata_routing=True):
         for is_weighted in (False, True):
             scorer = metrics.get_scorer("neg_log_loss").set_score_request(sample_weight=is_weighted)
