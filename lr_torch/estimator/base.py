@@ -17,7 +17,6 @@ from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model._base import LinearClassifierMixin, SparseCoefMixin
-from sklearn.utils._array_api import check_same_namespace
 from sklearn.utils.metadata_routing import _routing_enabled, process_routing
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
@@ -61,20 +60,20 @@ class BaseClassifier(CallbackSupportMixin, LinearClassifierMixin, SparseCoefMixi
 
     def decision_function(self, X: Any) -> Any:
         """The logits. Here and in the probabilities, a tensor gives a tensor on its own device."""
-        return like(X, self._logits(X, "decision_function"))
+        return like(X, self._logits(X))
 
     def predict_proba(self, X: Any) -> Any:
-        logits = self._logits(X, "predict_proba")
+        logits = self._logits(X)
         return like(X, likelihood_of(2 if logits.ndim == 1 else logits.shape[1]).probabilities(logits))
 
     def predict_log_proba(self, X: Any) -> Any:
-        logits = self._logits(X, "predict_log_proba")
+        logits = self._logits(X)
         if logits.ndim == 1:
             return like(X, torch.nn.functional.logsigmoid(torch.stack([-logits, logits], dim=1)))
         return like(X, logits.log_softmax(1))
 
     def predict(self, X: Any) -> Any:
-        logits = self._logits(X, "predict")
+        logits = self._logits(X)
         indices = (logits > 0 if logits.ndim == 1 else logits.argmax(1)).numpy(force=True)
         return in_namespace_of(X, np.take(on_host(self.classes_), indices))
 
@@ -125,10 +124,9 @@ class BaseClassifier(CallbackSupportMixin, LinearClassifierMixin, SparseCoefMixi
         tags.input_tags.sparse = True
         return tags
 
-    def _logits(self, X: Any, method: str) -> Tensor:
+    def _logits(self, X: Any) -> Tensor:
         if not hasattr(self, "coef_"):
             check_is_fitted(self, "coef_")
-        check_same_namespace(X, self, attribute="coef_", method=method)
         x = arrays.read_features(self, X, reset=False)
         weight, bias = self._weight_and_bias()
         if x.shape[1] != weight.shape[1]:

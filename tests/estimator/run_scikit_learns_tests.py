@@ -2,7 +2,7 @@
 
     python -m tests.estimator.run_scikit_learns_tests [pytest's options]
 
-It takes a minute or two, and tests of scikit-learn's solvers themselves fail: see docs/estimators.md.
+It takes a few minutes, and tests of scikit-learn's solvers themselves fail: see docs/estimators.md.
 """
 
 import os

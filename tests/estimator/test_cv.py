@@ -238,3 +238,12 @@ def test_whole_weights_are_repeated_rows(scoring):
 def test_select_from_model_keeps_all_of_a_lassos_weights():
     selector = SelectFromModel(Ours(alphas=[8], l1_ratios=[1])).fit(*sample(200, 20))
     assert selector.get_support().tolist() == (selector.estimator_.coef_[0] != 0).tolist()
+
+
+def test_array_api_dispatch_keeps_the_attributes_as_tensors():
+    x, y = sample()
+    peer = Peer().fit(x, y)
+    with config_context(array_api_dispatch=True):
+        ours = Ours().fit(torch.tensor(x), torch.tensor(y))
+        assert ours.score(torch.tensor(x), torch.tensor(y)) == pytest.approx(peer.score(x, y))
+    torch.testing.assert_close(ours.coefs_paths_, torch.tensor(peer.coefs_paths_), atol=1e-5, rtol=0)
