@@ -18,7 +18,8 @@ from lr_torch.solvers.exact.hessians.choose import FLOAT32_EIGENVALUE, estimate_
 from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
 from lr_torch.solvers.exact.problem import Point, Problem
 from lr_torch.solvers.newton.lbfgs import Pair, dot
-from lr_torch.solvers.newton.minimise import Method, Step, minimise
+from lr_torch.solvers.newton.line_search import Step
+from lr_torch.solvers.newton.minimise import Method, minimise
 from lr_torch.solvers.progress import Progress, Solution, State, Steps, Stop
 
 # All of these are relative to J.
@@ -105,9 +106,14 @@ class Descent(Method[Point, HessianEstimate]):
 
     def step(self, hessian: HessianEstimate, pairs: list[Pair]) -> Step:
         if self.problem.objective.l1:
-            return lasso.newton_step(self.problem, self.point, hessian, pairs)
+            return lasso.newton_step(self.problem, self.point, hessian, pairs, self.rebuilds)
         step = super().step(hessian, pairs)
         return step._replace(vector=self.problem.centre_classes(step.vector))
+
+    def slope(self, point: Point, vector: Tensor) -> float:
+        return dot(
+            point.gradient + self.problem.by_column(self.problem.objective.l1) * point.theta.sign(), vector
+        )
 
     def stop(self, hessian: HessianEstimate, step: Step) -> Stop | None:
         goal, value = self.goal, self.point.value

@@ -14,7 +14,7 @@ from torch import Tensor
 from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
 from lr_torch.solvers.exact.problem import Point, Problem
 from lr_torch.solvers.newton.lbfgs import Pair, dot
-from lr_torch.solvers.newton.minimise import Step
+from lr_torch.solvers.newton.line_search import Step
 
 _MEMORY = 10
 _MOST_ROUNDS = 40
@@ -64,13 +64,17 @@ def most_entering(problem: Problem) -> int:
     return max(problem.rows.count // 8, 10)
 
 
-def newton_step(problem: Problem, point: Point, estimate: HessianEstimate, pairs: list[Pair]) -> Step:
+def newton_step(
+    problem: Problem, point: Point, estimate: HessianEstimate, pairs: list[Pair], rebuilds: int
+) -> Step:
     """The step to near the model's minimum. Its gain counts what the model could still gain beyond it."""
     theta, value, gradient = point
     l1 = problem.by_column(problem.objective.l1)
     # Without L2 the Hessian is often singular. Damping that fades with the gradient keeps the moves finite.
     distance = float(_lone_gains(theta, gradient, l1, estimate).sum()) / value
-    damped = replace(estimate, form=estimate.form.damped(0.1 * min(distance, 1) + 1e-10))
+    damped = replace(
+        estimate, form=estimate.form.damped(0.1 * min(distance, 1) * 0.5 ** max(rebuilds - 5, 0))
+    )
     hessian = _corrected(damped, pairs[-_MEMORY:], theta)
 
     target, slope = _minimum(theta, gradient, l1, hessian, most_entering(problem))

@@ -113,7 +113,7 @@ def _rounded(solution: Solution, descent: Descent, dtype: torch.dtype, tolerance
     if not (returned := problem.theta(*parameters)).equal(solution.theta):
         value = problem.value(returned)
     assert solution.gap is not None
-    gap = min(solution.gap + max(value - solution.value, 0), value)
+    gap = min(solution.gap + 1.001 * max(value - solution.value, 0), value)
     if stop is Stop.OPTIMUM and not gap <= tolerance * value:
         stop = Stop.NEEDS_FLOAT64 if dtype != torch.float64 else Stop.ROUNDING
     return replace(solution, theta=joined(*parameters), value=value, gap=gap, stop=stop)

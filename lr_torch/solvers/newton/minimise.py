@@ -5,32 +5,15 @@ The penalised solver, maximum likelihood and Firth's fit each hand this one loop
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
 
 from torch import Tensor
 
 from lr_torch.solvers.newton.lbfgs import Hessian, Pair, dot, newton_step, remember
+from lr_torch.solvers.newton.line_search import Point, Step, line_search
 from lr_torch.solvers.progress import Progress, Solution, Steps, Stop
 
-_ARMIJO = 1e-4  # the share of the promised fall that a step must deliver
-_TRIALS = 50  # each is a tenth to a half as long as the last
+_BLIND_TRIALS = 3  # a line search of this many has met curvature that the Hessian lacks
 _IDLE_STEPS = 25  # after so many without a new low in the value, the gain or the gradient, only noise is left
-
-
-class Point(Protocol):
-    @property
-    def theta(self) -> Tensor: ...
-    @property
-    def value(self) -> float: ...
-    @property
-    def gradient(self) -> Tensor: ...
-
-
-class Step(NamedTuple):
-    vector: Tensor
-    slope: float  # the value's derivative along it
-    gain: float  # how far the value is from its minimum, if the quadratic model is right
 
 
 class Method[P: Point, H: Hessian](ABC):
@@ -60,6 +43,9 @@ class Method[P: Point, H: Hessian](ABC):
         slope = dot(self.point.gradient, vector)
         return Step(vector, slope, abs(slope) / 2)
 
+    def slope(self, point: P, vector: Tensor) -> float:
+        return dot(point.gradient, vector)
+
 
 def minimise[P: Point, H: Hessian](method: Method[P, H], iteration: int, max_iter: int) -> Steps[Solution]:
     """Go on from `method.point`, at which `iteration` steps have been taken."""
@@ -80,30 +66,17 @@ def minimise[P: Point, H: Hessian](method: Method[P, H], iteration: int, max_ite
         idle = 0 if any(is_lower) else idle + 1
 
         stop = method.stop(hessian, step) or (Stop.MAX_ITER if iteration >= max_iter else None)
-        new = None if stop or idle > _IDLE_STEPS else line_search(method.at, point, step, noise)
-        if stop or idle > _IDLE_STEPS or (new is None and is_fresh):
+        new, trials = None, 0
+        if not stop and idle <= _IDLE_STEPS:
+            new, trials = line_search(method.at, method.slope, point, step, noise)
+        if new is None and (stop or idle > _IDLE_STEPS or is_fresh):
             method.hessian = hessian
             return Solution(point.theta, point.value, iteration, stop or Stop.ROUNDING)
-        if new is None:
+        if new is None or trials >= _BLIND_TRIALS:
             method.hessian = None
+        if new is None:
             continue
         if method.hessian is not None or method.keeps_pairs:
             pairs = remember(pairs, new.theta - point.theta, new.gradient - point.gradient)
         method.point, iteration = new, iteration + 1
         yield method.progress(iteration)
-
-
-def line_search[P: Point](at: Callable[[Tensor], P], point: P, step: Step, noise: float) -> P | None:
-    """The first of ever shorter steps that lowers the value enough, or None if rounding error prevents it.
-
-    A step whose gain is too small to show above the noise is taken on the gradient's word.
-    """
-    length = 1.0
-    for _ in range(_TRIALS if step.slope < 0 else 0):
-        trial = at(point.theta.add(step.vector, alpha=length))
-        rise, promised = trial.value - point.value, -length * step.slope
-        if rise <= -_ARMIJO * promised or (rise <= noise and promised <= 10 * noise):
-            return None if rise == 0 and trial.theta.equal(point.theta) else trial
-        lowest = promised / (2 * (rise + promised))  # of the parabola through what is known
-        length *= min(max(lowest, 0.1), 0.5) if math.isfinite(rise) else 0.01
-    return None

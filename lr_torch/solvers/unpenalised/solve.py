@@ -22,7 +22,8 @@ from lr_torch.rows.terms import Term, as_terms, level_groups
 from lr_torch.solvers.exact.descent import Goal
 from lr_torch.solvers.exact.problem import Problem
 from lr_torch.solvers.exact.solve import approach
-from lr_torch.solvers.newton.minimise import Method, Step, minimise
+from lr_torch.solvers.newton.line_search import Step
+from lr_torch.solvers.newton.minimise import Method, minimise
 from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.progress import Parameters, Progress, Solution, State, Steps, Stop, finish, joined
 from lr_torch.solvers.unpenalised import firth

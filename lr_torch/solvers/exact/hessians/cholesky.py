@@ -35,7 +35,7 @@ class Cholesky:
     factors: Tensor  # (matrices, size, size) lower Cholesky factors
     jitter: float  # the share by which their diagonals had to be raised
     matrices: Tensor | None  # kept only with L1, which factors parts of them
-    damping: float = 1e-10  # added to the matrices' diagonals
+    damping: float = 0.0  # added to the matrices' diagonals
 
     @cached_property
     def least_eigenvalue(self) -> float:
@@ -209,7 +209,7 @@ def pin_intercepts(joint: Tensor, masses: Tensor) -> None:
 
 def cholesky(matrices: Tensor) -> tuple[Tensor, float]:
     """The factors, and the small share by which the diagonals were raised so that they exist."""
-    jitter = 1e-14 if matrices.dtype == torch.float64 else 1e-6
+    jitter = 1e-15 if matrices.dtype == torch.float64 else 1e-6
     while True:
         matrices.diagonal(dim1=-2, dim2=-1).mul_(1 + jitter)
         factors, failed = torch.linalg.cholesky_ex(matrices.mT)  # symmetric, and LAPACK wants columns first
