@@ -1,8 +1,11 @@
 """The gradient that SGD follows against the closed form, in float64, on real rows."""
 
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import torch
+from torch import nn
 
 from lr_torch import closed_form, sgd
 from lr_torch.errors import FitError, InputError
@@ -11,6 +14,7 @@ from lr_torch.objective import Objective
 from lr_torch.rows.devices import plain_modes, with_float64
 from lr_torch.rows.features import as_features, dense, require_width
 from lr_torch.rows.labelled import Rows
+from lr_torch.rows.sparse import SparseRows
 from lr_torch.solvers import head
 
 TOLERANCE = 1e-10
@@ -47,6 +51,12 @@ def check_gradients(
         raise InputError("There are no rows to check the gradient on.")
     device = with_float64(model.weight.device)
     sample = rows.evenly_spaced(min(_MOST_ROWS, max(_MOST_ENTRIES * len(x) // max(x.numel(), 1), 8)))
+    if isinstance(sample.x, SparseRows) and sample.x.numel() and head.is_stock(model):
+        # Sparse rows may leave out millions of columns, and each array below would have them all.
+        used = sample.x.columns.unique().long()
+        sample = replace(sample, x=sample.x.only(used))
+        weight = model.weight.detach()[:, used.to(model.weight.device)]
+        model = deepcopy(model, {id(model.weight): nn.Parameter(weight)})
     block = sample.on(device).take(slice(None), torch.float64)
     block = block._replace(weight=block.weight / block.weight.sum())
     objective = Objective(model.likelihood, 1 / rows.total_weight if l2 is None else l2, l1)

@@ -102,11 +102,3 @@ class Objective:
         """L1's step. |w| has no gradient at 0, so move each weight towards 0 and stop it there."""
         pull = rate * self.l1
         weight -= weight.clamp(-pull, pull)
-
-
-def losses(logits: Tensor, y: Tensor) -> Tensor:
-    return likelihood_of(2 if logits.ndim == 1 else 3).loss(logits, y)
-
-
-def probabilities(logits: Tensor) -> Tensor:
-    return likelihood_of(2 if logits.ndim == 1 else 3).probabilities(logits)

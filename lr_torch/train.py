@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from lr_torch.cli.command import Arguments, Parser, command, launch, without_fit_warnings
+from lr_torch.cli.command import Arguments, Parser, command, launch
 from lr_torch.cli.flags import add_flags, flag_settings
 from lr_torch.config.settings import Config, make_config, read_settings, refuse_unused_summary, to_yaml
 from lr_torch.errors import FitError, InputError, suggestion
@@ -65,7 +65,7 @@ def main(argv: Arguments) -> None:
 
 def _run(config: Config | None, folder: Path | None, flags: Namespace) -> None:
     """`config` is None if only the first process has read it, or if there is nothing left to do."""
-    with torchrun.joined(flags.timeout) as group, without_fit_warnings():
+    with torchrun.joined(flags.timeout) as group:
         if flags.resume:
             config = torchrun.from_first(config, group)
         if config:

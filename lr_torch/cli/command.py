@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from typing import NoReturn
 
-from lr_torch.errors import FitError, FitWarning, InputError, suggestion
+from lr_torch.errors import FitError, InputError, suggestion
 from lr_torch.report.terminal import discard, say
 
 Arguments = Sequence[str] | None
@@ -75,11 +75,6 @@ def command(body: Callable[[Arguments], None]) -> Callable[..., int]:
         return 0
 
     return main
-
-
-def without_fit_warnings() -> warnings.catch_warnings[None]:
-    """For a command that reports an unfinished fit as an error, and so need not warn of it too."""
-    return warnings.catch_warnings(action="ignore", category=FitWarning)
 
 
 def launch(main: Callable[[], int]) -> NoReturn:

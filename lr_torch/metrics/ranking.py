@@ -152,7 +152,7 @@ class Positives:
             counts[1] = 0
         self.starts = np.append(0, counts[1:].cumsum())
         self.ends = self.starts[:-1].copy()
-        in_float64 = model.linear.weight.dtype == torch.float64 and rows.count <= _MOST_IN_FLOAT64
+        in_float64 = model.weight.dtype == torch.float64 and rows.count <= _MOST_IN_FLOAT64
         self.scores = np.empty(self.starts[-1], "f8" if in_float64 else "f4")
         self.weight = np.empty(self.starts[-1]) if is_weighted(rows) else None
 

@@ -16,7 +16,6 @@ from torch import Tensor
 from lr_torch.errors import InputError
 from lr_torch.metrics.ranking import Curve, Positives, class_curves, is_weighted, scored_blocks
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import losses, probabilities
 from lr_torch.rows.labelled import Rows
 
 CALIBRATION_BINS = 10
@@ -45,7 +44,8 @@ def loss_and_error(model: LogisticRegression, rows: Rows) -> tuple[float, float]
     """The mean loss, without the penalty, and the share of rows that are wrong. One pass."""
     sums = torch.zeros(2, dtype=torch.float64)
     for logits, y, weight in scored_blocks(model, rows):
-        sums += torch.stack([losses(logits, y).double() @ weight, (decide(logits) != y).double() @ weight])
+        losses, wrong = model.likelihood.loss(logits, y), decide(logits) != y
+        sums += torch.stack([losses.double() @ weight, wrong.double() @ weight])
     loss, error = (rows.sum(sums) / rows.total_weight).tolist()
     return loss, error
 
@@ -67,8 +67,8 @@ def assess(model: LogisticRegression, rows: Rows, threshold: float = 0.5) -> Ass
     for block in scored_blocks(model, rows):
         logits, y, weight = block.logits.double(), block.y, block.weight
         predicted = decide(logits, threshold)
-        squared_error, stated, came_true = _probability_errors(logits, y)
-        sums += torch.stack([losses(logits, y) @ weight, squared_error @ weight])
+        squared_error, stated, came_true = _probability_errors(model.likelihood.probabilities(logits), y)
+        sums += torch.stack([model.likelihood.loss(logits, y) @ weight, squared_error @ weight])
         decisions += torch.stack([predicted.bincount(w, k) for w in (weight, weight * (predicted == y))])
         if len(confusion):
             confusion.index_add_(0, y * k + predicted, weight)
@@ -96,12 +96,10 @@ def assess(model: LogisticRegression, rows: Rows, threshold: float = 0.5) -> Ass
     return Assessment(scores, curves, np.vstack([totals[0], totals[1:] / totals[0]]))
 
 
-def _probability_errors(logits: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _probability_errors(p: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Each row's squared error, a probability that the model stated, and whether that came true."""
-    if logits.ndim == 1:
-        p = logits.sigmoid()
-        return (p - y).square(), p, y
-    p = probabilities(logits)
+    if p.shape[1] == 2:
+        return (p[:, 1] - y).square(), p[:, 1], y
     stated, predicted = p.max(1)
     p[torch.arange(len(y)), y] -= 1
     return p.square_().sum(1), stated, predicted == y

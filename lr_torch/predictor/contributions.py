@@ -16,7 +16,6 @@ lazy import polars as pl
 
 from lr_torch.data.dataset import Examples
 from lr_torch.metrics.scores import decide
-from lr_torch.objective import probabilities
 from lr_torch.predictor.predictions import CELLS_AT_ONCE, distinct_headers, with_ids
 from lr_torch.predictor.predictor import Predictor
 from lr_torch.rows.features import Features, spans
@@ -40,13 +39,13 @@ class Explained:
 
     @classmethod
     def of(cls, predictor: Predictor, examples: Examples, span: slice, threshold: float) -> Self:
-        x, linear = examples.x[span], predictor.model.linear
-        weight, logits = linear.weight.numpy(force=True), predictor.logits(x, span.start)
+        x, model = examples.x[span], predictor.model
+        weight, logits = model.weight.numpy(force=True), predictor.logits(x, span.start)
         predicted = decide(logits, threshold).numpy()
         output = predicted if len(weight) > 1 else np.zeros_like(predicted)
         subject = output if len(weight) > 1 else output + 1
-        probability = probabilities(logits).numpy()[np.arange(len(x)), subject]
-        intercept = np.zeros(len(x)) if linear.bias is None else linear.bias.numpy(force=True)[output]
+        probability = model.likelihood.probabilities(logits).numpy()[np.arange(len(x)), subject]
+        intercept = np.zeros(len(x)) if model.bias is None else model.bias.numpy(force=True)[output]
         shares = None
         if predictor.preparation.has_names:
             shares = np.array([term.share for term in predictor.preparation.terms])

@@ -9,7 +9,6 @@ lazy import polars as pl
 
 from lr_torch.data.dataset import Examples
 from lr_torch.metrics.scores import decide
-from lr_torch.objective import probabilities
 from lr_torch.predictor.predictor import Predictor
 from lr_torch.rows.features import spans
 
@@ -25,7 +24,7 @@ def prediction_blocks(
         x = examples.x[span]
         logits = predictor.logits(x, span.start)
         columns = {"prediction": pl.Series(names).gather(decide(logits, threshold).numpy())}
-        columns |= _by_class("p", names, probabilities(logits).numpy())
+        columns |= _by_class("p", names, predictor.model.likelihood.probabilities(logits).numpy())
         if level is not None:
             low, high = predictor.limits(examples, level, span)
             columns |= _by_class("ci_low", names, low) | _by_class("ci_high", names, high)

@@ -19,7 +19,6 @@ from lr_torch.data.sources import describe, restore
 from lr_torch.errors import FitWarning, InputError
 from lr_torch.metrics.scores import Assessment, assess, decide
 from lr_torch.model import LogisticRegression
-from lr_torch.objective import probabilities
 from lr_torch.rows.devices import choose_device, with_float64
 from lr_torch.rows.features import Features, all_logits
 from lr_torch.rows.labelled import Rows
@@ -56,7 +55,7 @@ class Predictor:
 
     def predict_proba(self, source: Any) -> NDArray:
         """(n, classes) probabilities."""
-        return probabilities(self.logits(_warned(self.read(source)).x)).numpy()
+        return self.model.likelihood.probabilities(self.logits(_warned(self.read(source)).x)).numpy()
 
     def evaluate(self, source: Any, threshold: float = 0.5) -> dict[str, Any]:
         """The scores on a source that holds its labels."""
@@ -107,7 +106,7 @@ class Predictor:
         return logits
 
     def assess(self, examples: Examples, threshold: float = 0.5) -> Assessment:
-        device = self.model.linear.weight.device
+        device = self.model.weight.device
         rows = Rows.of(examples.x, examples.y, examples.weight, num_classes=len(self.classes), device=device)
         if rows.count == 0:
             raise InputError(f"The input has no rows of the classes {listed(self.classes.names)} to score.")

@@ -1,13 +1,13 @@
 """From a `Dataset` to a fitted `Predictor`. It prints and writes nothing. Every process does all of it."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import torch
 
 from lr_torch.data.dataset import Dataset, Examples
-from lr_torch.fitting import FitResult, fit
+from lr_torch.fitting import FitResult, fit_rows, training_rows
 from lr_torch.model import LogisticRegression
 from lr_torch.predictor.predictor import Predictor
 from lr_torch.rows.devices import with_float64
@@ -39,7 +39,7 @@ class Training:
 
     @classmethod
     def of(cls, dataset: Dataset, options: FitOptions, device: torch.device, group: Group = None) -> Self:
-        if options.solver != "sgd" or exceeds_float32(dataset.train.x):
+        if options.solver != "sgd" or options.l2 == "cv" or exceeds_float32(dataset.train.x):
             device = with_float64(device)
         sets = _sets(dataset, device, group)
         return cls(dataset, options, sets, _new_model(sets["train"], options))
@@ -55,17 +55,11 @@ class Training:
         preparation, classes = self.dataset.preparation, self.dataset.classes
         has_summary = preparation.has_names or (self.options.unpenalised and self.options.solver == "exact")
         terms = preparation.terms if has_summary else None
-        result = fit(
-            model,
-            rows.x,
-            rows.y,
-            sample_weight=rows.weight,
-            seed=seed,
-            callback=callback,
-            resume=resume,
-            group=rows.group,
-            names=terms,
-            **asdict(self.options),
+        weighted = training_rows(
+            model, rows.x, rows.y, rows.weight, self.options.class_weight, rows.device, rows.group
+        )
+        result = fit_rows(
+            model, weighted, self.options, seed=seed, callback=callback, resume=resume, names=terms
         )
         summary = None
         if has_summary:

@@ -87,16 +87,13 @@ def closing_summary(metrics: Mapping[str, Any], folder: Path) -> str:
             auc = "-" if scores["auc"] is None else f"{scores['auc']:.4f}"
             shares = f"{scores['accuracy']:9.2%} {scores['baseline_accuracy']:9.2%}"
             lines.append(f"{name:5} {scores['rows']:11,} {scores['loss']:10.4g} {shares} {auc:>7}")
+    lines.append("The baseline is the accuracy of always guessing the commonest class.")
+    if "gap" in metrics:
+        objective, gap = metrics["objective"], metrics["gap"]
+        lines.append(f"Gap: the objective, {objective:.6g}, is proved to be within {gap:.1e} of the optimum.")
     gradient_error = metrics["gradient_check"]["max_relative_error"]
-    return "\n".join(
-        [
-            *lines,
-            "The baseline is the accuracy of always guessing the commonest class.",
-            f"Gradient check: autograd and the closed form agree to {gradient_error:.1e}.",
-            f"Run: {shown(folder)}",
-            f"Watch: {watch_command(folder)}",
-        ]
-    )
+    lines.append(f"Gradient check: autograd and the closed form agree to {gradient_error:.1e}.")
+    return "\n".join([*lines, f"Run: {shown(folder)}", f"Watch: {watch_command(folder)}"])
 
 
 def watch_command(folder: Path) -> str:

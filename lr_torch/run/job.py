@@ -41,8 +41,10 @@ def train(config: Config, device: torch.device, group: Group, folder: Path | Non
         assessments = {name: assess(model, rows) for name, rows in sets.items()}
         gradient_errors = (watcher.first_gradient_error, watcher.gradient_error(result.l2))
         finished = RunResults(predictor, result, assessments, gradient_errors, summary)
-        watcher.end(finished.last_step, assessments)
+        watcher.end(finished.last_step, assessments, result.gap)
     if folder and recorder:
         results.write(finished, folder, config, dataset, recorder.steps)
+        for failure in result.cv.failures if result.cv else ():
+            say(f"Warning: {failure}")
         if result.converged is False:  # only here, or torchrun would stop this process before it had written
             raise FitError(result.message)

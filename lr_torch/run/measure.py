@@ -45,7 +45,7 @@ class Watcher:
         if self._recorder:
             self._recorder.record(progress, step, curves)
 
-    def end(self, number: int, assessments: dict[str, Assessment]) -> None:
+    def end(self, number: int, assessments: dict[str, Assessment], gap: float | None) -> None:
         """Log the final scores, and whatever the last step skipped."""
         if self._recorder:
             scores = {
@@ -53,7 +53,7 @@ class Watcher:
             }
             step = None if self._is_scored(number) else self._step(number, scores)
             curves = None if self._has_curves(number) else assessments.get("test", assessments["train"])
-            self._recorder.end(number, step, curves, assessments)
+            self._recorder.end(number, step, curves, assessments, gap)
 
     def gradient_error(self, l2: float) -> float:
         """The worst over the processes. Each checks rows of its own share, if it has any."""

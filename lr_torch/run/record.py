@@ -80,12 +80,15 @@ class Recorder:
                 self._save()
 
     def end(
-        self, number: int, step: Step | None, curves: Assessment | None, assessments: Mapping[str, Assessment]
+        self,
+        number: int,
+        step: Step | None,
+        curves: Assessment | None,
+        assessments: Mapping[str, Assessment],
+        gap: float | None,
     ) -> None:
         self._log(number, step, curves)
-        tensorboard.log_final_scores(
-            self._events, {name: of.scores for name, of in assessments.items()}, number
-        )
+        tensorboard.log_final_scores(self._events, assessments, gap, number)
         self._events.flush()
         self._display.close()
 

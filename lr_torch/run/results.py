@@ -51,6 +51,7 @@ class RunResults:
             "message": self.fit.message,
             "steps": self.last_step,
             "objective": self.fit.objective,
+            "gap": self.fit.gap,
             "l2": self.fit.l2,
             "l1": self.fit.l1,
             "statistics": (self.summary and self.summary.statistics) or None,

@@ -5,7 +5,6 @@ import textwrap
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,9 +64,10 @@ def log_curves(events: EventFile, assessment: Assessment, classes: Sequence[str]
         events.add(summary.pr_curve_raw(tag, tp, fp, tn, fn, precision, recall, GRID), step)
 
 
-def log_final_scores(events: EventFile, scores: Mapping[str, Mapping[str, Any]], step: int) -> None:
+def log_final_scores(events: EventFile, sets: Mapping[str, Assessment], gap: float | None, step: int) -> None:
     keys = ("loss", "accuracy", "auc")
-    log_scalars(events, {f"score/{name}_{key}": scores[name][key] for name in scores for key in keys}, step)
+    scores = {f"score/{name}_{key}": sets[name].scores[key] for name in sets for key in keys}
+    log_scalars(events, scores | {"gap": gap}, step)
 
 
 _PREFIX = "events.out.tfevents."

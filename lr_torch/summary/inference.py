@@ -63,7 +63,7 @@ def summarise(
             statistics = {"rows": estimate.rows, **(likelihood_statistics(estimate) if is_likelihood else {})}
             uncertainty = Uncertainty(estimate.design, root)
 
-    shown = _shown(named, result.redundant, model.linear.bias is not None)
+    shown = _shown(named, result.redundant, model.bias is not None)
     names = ["intercept", *(term.name for term in named)]
     table: dict[str, list[Any]] = {"term": [names[j] for j in shown] * len(coefficients)}
     if len(labels) > 2:
@@ -83,7 +83,7 @@ def _coefficients(model: LogisticRegression, estimate: LikelihoodFit | None, ter
         return in_user_units(*estimate.design.expand(estimate.theta), terms)
     weight, bias = (
         None if part is None else against_first(part.detach().cpu().double())
-        for part in (model.linear.weight, model.linear.bias)
+        for part in (model.weight, model.bias)
     )
     assert weight is not None
     return in_user_units(weight, bias, terms)

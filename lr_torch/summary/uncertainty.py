@@ -65,7 +65,7 @@ class Uncertainty:
         try:
             columns = torch.arange(model.in_features)[torch.tensor(saved["columns"], dtype=torch.int64)]
             centre = torch.tensor(saved["centre"], dtype=torch.float64).view(len(columns))
-            design = Design(model.in_features, columns, centre, model.linear.bias is not None)
+            design = Design(model.in_features, columns, centre, model.bias is not None)
             entries = np.frombuffer(b64decode(saved["root"]), _STORED)
             size = (model.num_classes - 1) * design.size
             if (

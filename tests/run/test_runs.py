@@ -15,6 +15,7 @@ from lr_torch import closed_form, load, load_predictor
 from lr_torch.data import mnist
 from lr_torch.run import measure as watcher
 from lr_torch.train import EXAMPLES
+from tests.reference import peer_optimum
 
 
 def test_mnist_0_against_1_as_a_new_user_runs_it(tmp_path, metrics, curves):
@@ -77,6 +78,34 @@ def test_the_exact_solver_reaches_scikit_learns_optimum_and_is_logged(run, array
     assert load_predictor("a").predict_proba(arrays) == pytest.approx(peer.predict_proba(x), abs=1e-6)
     assert metrics("a")["converged"] is True
     assert [step for step, _ in curves("a")["loss/train"]] == list(range(metrics("a")["steps"] + 1))
+
+
+def test_the_gap_is_printed_logged_and_kept_and_bounds_the_distance(run, arrays, metrics, curves, capsys):
+    assert run("--data.path arrays --data.test_fraction 0 --fit.tol 0.1 --run_dir a") == 0
+    gap, objective, last = (metrics("a")[key] for key in ("gap", "objective", "steps"))
+    assert 1e-12 < objective - peer_optimum(np.load(arrays / "x.npy"), np.load(arrays / "y.npy")) <= gap
+    assert gap <= 0.1 * objective
+    assert f"is proved to be within {gap:.1e} of the optimum" in capsys.readouterr().out
+    assert curves("a")["gap"] == [(last, pytest.approx(gap))]
+
+
+@pytest.mark.parametrize("options", ["--fit.epochs 1", "--fit.solver exact --fit.firth"])
+def test_sgd_and_firth_claim_no_gap(run, metrics, curves, capsys, options):
+    assert run("--data.source points --run_dir a", options) == 0
+    assert "gap" not in metrics("a") | curves("a")
+    assert "Gap" not in capsys.readouterr().out
+
+
+def test_folds_that_stop_short_are_reported(run, arrays, capsys):
+    run("--data.path arrays --fit.l2 cv --fit.folds 2 --fit.max_iter 1")
+    assert "Warning: Fold 1, at l2 = " in capsys.readouterr().err
+
+
+def test_a_rate_for_each_column_stays_null_in_the_config(run, arrays, capsys):
+    np.save(arrays / "x.npy", np.load(arrays / "x.npy") * [1, 1, 1, 1e5])
+    assert run("--data.path arrays --fit.solver sgd --run_dir a") == 0
+    assert "a rate for each column" in capsys.readouterr().err
+    assert yaml.safe_load(Path("a/config.yaml").read_text())["fit"]["lr"] is None
 
 
 def test_a_large_exact_fit_is_scored_at_few_steps_and_at_the_last(run, arrays, metrics, curves, monkeypatch):

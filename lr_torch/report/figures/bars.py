@@ -39,22 +39,21 @@ def coefficients(predictor: Predictor, redundant: Sequence[int]) -> Figure | Non
     Numbers count per the scale that each label states, so that the bars can be compared.
     """
     preparation, names = predictor.preparation, predictor.classes.names
-    weight = as_array(predictor.model.linear.weight)
-    effects = (weight if len(weight) == 1 else weight[1:] - weight[0]).T.copy()
+    weight = predictor.model.weight.numpy(force=True)
+    # Of features without names there may be millions, nearly all with a weight of 0.
+    features = np.arange(weight.shape[1]) if preparation.has_names else np.flatnonzero(weight.any(0))
+    effects = (weight[:, features] if len(weight) == 1 else weight[1:, features] - weight[0, features]).T
     terms = preparation.terms if preparation.has_names else ()
     references = {term.column: j for j, term in enumerate(terms) if term.is_reference}
     levels = [j for j, term in enumerate(terms) if term.is_level]
     effects[levels] -= effects[[references[terms[j].column] for j in levels]]
-    listed = np.delete(np.arange(len(effects)), [*references.values(), *redundant])
+    hidden = {*references.values(), *redundant}
+    listed = np.flatnonzero(~np.isin(features, list(hidden)))
     if len(listed) == 0:
         return None
-    shown = listed[largest(np.abs(effects[listed]).max(1))]
-    title = (
-        "Coefficients"
-        if len(shown) == len(listed)
-        else f"The {len(shown)} largest of {len(listed):,} coefficients"
-    )
-    labels = [_label(preparation.terms[j]) for j in shown]
+    shown, count = listed[largest(np.abs(effects[listed]).max(1))], weight.shape[1] - len(hidden)
+    title = "Coefficients" if len(shown) == count else f"The {len(shown)} largest of {count:,} coefficients"
+    labels = [_label(preparation.terms[j]) for j in features[shown]]
     if len(names) > 2:
         meaning = f"change in each class's log-odds against {short(names[0], 16)}"
         return _class_coefficients(labels, effects[shown], names[1:], title, meaning)

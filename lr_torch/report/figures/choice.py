@@ -26,7 +26,7 @@ from lr_torch.report.figures.learning import Step, traced_weights
 def step_pictures(dataset: Dataset) -> dict[str, Callable[[LogisticRegression], NDArray]]:
     """For each TensorBoard tag, what turns the model of one step into a (height, width, 3) uint8 picture."""
     if shape := dataset.preparation.shape:
-        return {"filter": lambda model: pictures.filter_image(as_array(model.linear.weight), shape)}
+        return {"filter": lambda model: pictures.filter_image(as_array(model.weight), shape)}
     points = geometry.Points.of(dataset)
     if points and len(points.terms) == 2:
         return {"boundary": lambda model: geometry.boundary_image(points, traced_weights(model) or [])}
@@ -48,7 +48,7 @@ def run_figures(
     if cv := result.cv:
         yield "cross_validation.png", learning.cross_validation(as_array(cv.l2s), as_array(cv.losses), cv.l2)
     if shape := predictor.preparation.shape:
-        yield "filter.png", pictures.filters(as_array(model.linear.weight), shape, names)
+        yield "filter.png", pictures.filters(as_array(model.weight), shape, names)
         if len((shown := dataset.test or dataset.train).x):
             yield "worst_mistakes.png", pictures.mistakes(shown, predictor, shape)
         return

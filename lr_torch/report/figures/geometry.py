@@ -12,7 +12,7 @@ lazy from matplotlib.figure import Figure
 
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.fitting import FitResult
-from lr_torch.objective import losses
+from lr_torch.objective import Bernoulli
 from lr_torch.report.figures.canvas import (
     GREY,
     MOST_IN_LEGEND,
@@ -187,7 +187,7 @@ def cost_grid(train: Examples, path: NDArray, result: FitResult) -> tuple[NDArra
 
     def cost(w: NDArray, b: NDArray) -> NDArray:
         logits = torch.from_numpy(np.outer(w, x) + b[:, None])
-        each = losses(logits.flatten(), torch.from_numpy(y).repeat(len(w))).reshape(logits.shape).numpy()
+        each = Bernoulli().loss(logits, torch.from_numpy(y).expand_as(logits)).numpy()
         return each @ weight / weight.sum() + result.l2 / 2 * w**2 + result.l1 * abs(w)
 
     reach = np.maximum(1.25 * np.abs(path - path[-1]).max(0), 1)

@@ -35,8 +35,8 @@ def traced_weights(model: LogisticRegression) -> list[list[float]] | None:
     """What a `Step` keeps of the model: (outputs, d + 1) with the bias last, if d is at most 2."""
     if model.in_features > 2:
         return None
-    weight = as_array(model.linear.weight)
-    bias = np.zeros(len(weight)) if model.linear.bias is None else as_array(model.linear.bias)
+    weight = as_array(model.weight)
+    bias = np.zeros(len(weight)) if model.bias is None else as_array(model.bias)
     traced: list[list[float]] = np.column_stack([weight, bias]).tolist()
     return traced
 

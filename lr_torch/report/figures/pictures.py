@@ -10,7 +10,6 @@ lazy from matplotlib.figure import Figure
 
 from lr_torch.data.dataset import Examples, Shape
 from lr_torch.metrics.scores import decide
-from lr_torch.objective import losses
 from lr_torch.predictor.contributions import Explained
 from lr_torch.predictor.predictor import Predictor
 from lr_torch.report.figures.canvas import (
@@ -64,7 +63,8 @@ def mistakes(examples: Examples, predictor: Predictor, shape: Shape) -> Figure:
     """The pictures of the highest loss, each with its class, and the predicted one with its probability."""
     assert examples.y is not None
     logits, names = predictor.logits(examples.x), predictor.classes.names
-    predicted, loss = decide(logits), losses(logits, examples.y.long())
+    likelihood = predictor.model.likelihood
+    predicted, loss = decide(logits), likelihood.loss(logits, examples.y.long())
     wrong = predicted != examples.y
     worst = torch.from_numpy(np.lexsort((-loss.numpy(), ~wrong.numpy()))[:MOST_MISTAKES])
     title = f"The worst mistakes: {int(wrong.sum()):,} wrong of {len(wrong):,} pictures"
@@ -72,7 +72,7 @@ def mistakes(examples: Examples, predictor: Predictor, shape: Shape) -> Figure:
         title += "\nin grey, the right answers that were least sure"
     x = as_array(dense(examples.x.index_select(0, worst)))
     true, said = ([names[c] for c in classes[worst].tolist()] for classes in (examples.y, predicted))
-    sureness = (-losses(logits[worst], predicted[worst])).exp().tolist()
+    sureness = (-likelihood.loss(logits[worst], predicted[worst])).exp().tolist()
     captions = [
         f"is {short(label, 14)}\nsaid {short(guess, 12)}\np {probability(p)}"
         for label, guess, p in zip(true, said, sureness, strict=True)

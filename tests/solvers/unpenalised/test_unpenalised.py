@@ -13,7 +13,6 @@ import torch.distributed as dist
 from scipy.sparse import csr_array
 
 from lr_torch import FitWarning, InputError, LogisticRegression, fit
-from lr_torch.objective import losses
 from lr_torch.rows.labelled import Rows
 from lr_torch.solvers.unpenalised.solve import MAX_COEFFICIENTS
 from lr_torch.summary.inference import summarise
@@ -81,7 +80,7 @@ def test_history_objective_and_resume(name):
     model, states = LogisticRegression(4, k, dtype=torch.float64), []
     result = fit(model, x, y, l2=0.0, callback=lambda progress: states.append(progress.state))
     assert all(later <= earlier + 1e-12 for earlier, later in pairwise(result.history))
-    loss = losses(model.logits(torch.from_numpy(x)), torch.from_numpy(y)).mean()
+    loss = model.likelihood.loss(model.logits(torch.from_numpy(x)), torch.from_numpy(y)).mean()
     assert result.objective == pytest.approx(loss.item(), rel=1e-12)
     resumed = LogisticRegression(4, k, dtype=torch.float64)
     assert fit(resumed, x, y, l2=0.0, resume=next(filter(None, states))).history == pytest.approx(
