@@ -56,7 +56,7 @@ class Training:
         has_summary = preparation.has_names or (self.options.unpenalised and self.options.solver == "exact")
         terms = preparation.terms if has_summary else None
         weighted = training_rows(
-            model, rows.x, rows.y, rows.weight, self.options.class_weight, rows.device, rows.group
+            model, rows.x, rows.y, rows.weight, self.options.class_weight, model.weight.device, rows.group
         )
         result = fit_rows(
             model, weighted, self.options, seed=seed, callback=callback, resume=resume, names=terms

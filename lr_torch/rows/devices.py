@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
@@ -36,7 +37,16 @@ def choose_device(name: str) -> torch.device:
         found = f"only {gpus} CUDA GPU{'s' * (gpus > 1)}" if gpus else "no CUDA GPU"
         wanted = f" for {processes} processes" if processes > 1 else ""
         raise InputError(f"device is {name}, but torch finds {found} here{wanted}. Use --device cpu.")
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    try:  # torch also counts a card that is busy, or too old for this build's kernels
+        torch.ones(1, device=device).item()
+    except RuntimeError as error:
+        fault = f"torch cannot run on {device} ({str(error).partition('\n')[0]})."
+        if name != "auto":
+            raise InputError(f"device is {name}, but {fault} Use --device cpu.") from error
+        warnings.warn(f"{fault} The CPU is used.", stacklevel=2)
+        return _CPU
+    return device
 
 
 def with_float64(device: torch.device) -> torch.device:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -12,8 +12,6 @@ import torch.distributed as dist
 from lr_torch.errors import FitError
 from lr_torch.rows.devices import choose_device
 from lr_torch.rows.processes import Group, add_up
-
-Shared = TypeVar("Shared")
 
 
 @contextmanager
@@ -28,8 +26,11 @@ def joined(timeout: float) -> Iterator[Group]:
     except RuntimeError as error:
         if not isinstance(error, dist.DistError) and "gloo" not in str(error):  # gloo has no type of its own
             raise
+        process = f"Process {os.environ['RANK']}"
+        if isinstance(error, dist.DistBackendError):  # NCCL names causes that no new start would mend
+            raise FitError(f"{process} could not work with the others: {error}") from error
         raise FitError(
-            f"Process {os.environ['RANK']} lost contact with another process, which has ended or was silent "
+            f"{process} lost contact with another process, which has ended or was silent "
             f"for {timeout:g} seconds. Start all of them again with --resume to carry on."
         ) from error
     finally:

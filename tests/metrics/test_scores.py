@@ -171,10 +171,11 @@ def test_memory_is_about_one_number_a_positive_row():
     assert peak < 4 * y.sum() + 8 * 2**20
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_scores_on_a_gpu():
+def test_scores_on_a_gpu(gpu):
     logits, y = sample(0, 200, 3)
-    scores = score(identity(3).cuda(), rows_of(logits, y, classes=3, device="cuda"))
+    logits = logits.astype(np.float32).astype(float)
+    model = identity(3, torch.float32).to(gpu)
+    scores = score(model, rows_of(logits, y, classes=3, device=gpu))
     assert_scores(scores, expected_scores(logits, y, None))
 
 

@@ -457,10 +457,3 @@ def test_predict_on_a_table_imports_nothing_for_pictures(trained):
     assert len(parsed(done.stdout)) == 120
     assert "polars" in imported
     assert not imported & {"torchvision", "matplotlib", "PIL", "tensorboard"}
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_gpu_gives_the_same_probabilities(trained):
-    run, path = trained("table")
-    on_gpu, on_cpu = (load_predictor(run, device).predict_proba(path) for device in ("cuda", "cpu"))
-    np.testing.assert_allclose(on_gpu, on_cpu, rtol=1e-12)

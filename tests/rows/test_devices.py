@@ -3,10 +3,13 @@ import torch
 
 from lr_torch.errors import InputError
 from lr_torch.rows.devices import choose_device
+from tests.pretend_device import pretend_device
 
 
 @pytest.fixture
 def machine(monkeypatch):
+    """A machine with this many GPUs, all of which work."""
+
     def machine(gpus, processes):
         monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
@@ -14,7 +17,9 @@ def machine(monkeypatch):
         monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
         monkeypatch.setenv("LOCAL_RANK", str(processes - 1))
 
-    return machine
+    with pretend_device():
+        yield machine
+        monkeypatch.undo()
 
 
 @pytest.mark.parametrize(
@@ -49,3 +54,15 @@ def test_a_device_that_is_not_there(machine, name, gpus, processes, message):
     machine(gpus, processes)
     with pytest.raises(InputError, match=message):
         choose_device(name)
+
+
+def test_a_card_that_this_build_has_no_kernels_for(machine, monkeypatch):
+    def launch(*_, **__):
+        raise torch.AcceleratorError("CUDA error: no kernel image is available for execution\nAdvice")
+
+    machine(1, 1)
+    monkeypatch.setattr("tests.pretend_device._run", launch)
+    with pytest.warns(UserWarning, match=r"cuda:0 \(.*no kernel image.*\)\. The CPU is used"):
+        assert choose_device("auto") == torch.device("cpu")
+    with pytest.raises(InputError, match=r"no kernel image.*--device cpu"):
+        choose_device("cuda")

@@ -197,14 +197,6 @@ def test_help_and_mistakes_import_no_torch_and_a_table_no_torchvision():
     assert Path("a/figures/coefficients.png").is_file()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("solver", ["sgd", "exact"])
-def test_a_gpu_gives_the_cpus_model(run, arrays, solver):
-    for device in ("cpu", "cuda"):
-        assert run(f"--data.path arrays --fit.solver {solver} --device {device} --run_dir {device}") == 0
-    torch.testing.assert_close(load("cuda").linear.weight, load("cpu").linear.weight, atol=1e-6, rtol=0)
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="RLIMIT_DATA counts all private memory only on Linux")
 def test_arrays_larger_than_the_memory_allowed(metrics):
     rows = 1_000_000

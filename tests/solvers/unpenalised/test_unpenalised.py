@@ -58,10 +58,10 @@ def test_sparse_mapped_and_integer_rows(name, tmp_path):
         assert_same(figures(stored, *rest), figures(x, *rest))
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize("gpu", ["cuda"], indirect=True)  # Apple's cannot hold a float64 model
 @pytest.mark.parametrize("name", CASES)
-def test_gpu(name):
-    assert_same(figures(*case(name), device="cuda"), figures(*case(name)))
+def test_gpu(name, gpu):
+    assert_same(figures(*case(name), device=gpu), figures(*case(name)))
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names the loopback interface")
