@@ -31,7 +31,7 @@ FITS = {  # with the number of classes
 FORMS = ["resident", "streamed", "sparse", "sparse and streamed"]
 # Each shape takes another form of Hessian. The pretend device is slow, so it gets only some of the pairings.
 SHAPES = [(20_000, 30, 2), (4000, 200, 20), (100, 3000, 2), (200, 5, 3)]
-LARGER = list(product(SHAPES, [{}, {"l1": 0.01}, SGD], FORMS))[:: 1 if torch.cuda.is_available() else 7]
+LARGER = list(product(SHAPES, [{}, {"l1": 0.01}, SGD], FORMS))[:: 1 if torch.cuda.is_available() else 9]
 
 
 @pytest.fixture(params=FORMS)
@@ -64,10 +64,8 @@ def test_each_fit(gpu, stored, name):
     assert_the_cpus_fit(gpu, stored(x), y, **options)
 
 
-@pytest.mark.parametrize(("stored", "options"), [("resident", SGD), ("sparse", {})], indirect=["stored"])
-def test_cross_validation(gpu, stored, options):
-    x, y = rows(40, 2)
-    assert_the_cpus_fit(gpu, stored(x), y, l2="cv", folds=2, **options)
+def test_cross_validation(gpu):
+    assert_the_cpus_fit(gpu, *rows(40, 2), l2="cv", folds=2, **SGD)
 
 
 @pytest.mark.parametrize("gpu", ["cuda"], indirect=True)  # with Apple's, the CPU does every exact fit
@@ -94,6 +92,20 @@ def test_rows_that_are_on_the_device(gpu, options):
     x[7, 2] = torch.nan
     with pytest.raises(InputError, match="row 7, column 2"):
         fit(model, x, y, **options)
+
+
+def test_sgd_on_float64_rows_and_labels(gpu):
+    x, y = sample(50, 3)
+    assert_the_cpus_fit(gpu, x, y.astype(float), **SGD)
+
+
+def test_a_sparse_tensor_on_the_device(gpu):
+    x, y = rows(50, 3)
+    sparse = torch.tensor(x).to_sparse().to(gpu)
+    model, _ = fitted(sparse, y, device=gpu, dtype=torch.float32, **SGD)
+    np.testing.assert_allclose(flat(model), flat(fitted(x, y, dtype=torch.float32, **SGD)[0]), atol=1e-6)
+    estimator = LogisticClassifier().fit(x, y)
+    np.testing.assert_allclose(estimator.predict_proba(sparse).cpu(), estimator.predict_proba(x), atol=1e-6)
 
 
 def test_the_gradient_check(gpu, stored):

@@ -1,6 +1,8 @@
 """Imports point one way."""
 
 import ast
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -54,3 +56,10 @@ def test_no_import_points_up():
 
 def test_no_imports_form_a_cycle():
     TopologicalSorter({module: imports(module) for module in MODULES}).prepare()  # raises CycleError
+
+
+def test_the_package_loads_when_none_of_its_imports_of_itself_is_lazy():
+    """A folder's `__init__.py` runs before its files, which can close a cycle that the graph lacks."""
+    eager = "sys.set_lazy_imports_filter(lambda importer, name, names: not name.startswith('lr_torch'))"
+    command = [sys.executable, "-c", f"import sys; {eager}; import lr_torch"]
+    subprocess.run(command, check=True, cwd=PACKAGE.parent)

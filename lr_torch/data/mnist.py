@@ -1,23 +1,22 @@
-"""MNIST and Fashion-MNIST, read by torchvision.
+"""MNIST and Fashion-MNIST, downloaded and read by torchvision.
 
-Its own download waits for ever on a silent mirror, and trusts any unpacked file that exists. So the
-files are fetched here, from its mirrors and with its checksums.
+Its `download=True` waits for ever on a silent mirror, and trusts any unpacked file that exists. So the wait
+is bounded here, and the files are checked.
 """
 
 import gzip
-import hashlib
 import math
+import socket
 import struct
 import zlib
 from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
 import torch
 from filelock import FileLock
 from platformdirs import user_cache_path
-from tqdm import tqdm
 lazy from torchvision.datasets import MNIST, FashionMNIST
+lazy from torchvision.datasets.utils import download_url
 
 from lr_torch.data.dataset import Dataset, Examples
 from lr_torch.data.labels import LEFT_OUT, Classes
@@ -103,22 +102,17 @@ def download(kind: type[MNIST], root: Path) -> None:
 
 def _fetch(archive: Path, md5: str, mirrors: list[str]) -> None:
     """Try each mirror in turn. One that fails moves to the end of the list, so it is waited for once."""
-    failures = []
+    failures, timeout = [], socket.getdefaulttimeout()
     for mirror in list(mirrors):
+        socket.setdefaulttimeout(MIRROR_PATIENCE)  # torchvision takes no timeout
         try:
-            with (
-                urlopen(mirror + archive.name, timeout=MIRROR_PATIENCE) as response,
-                tqdm.wrapattr(response, "read", response.length, desc=archive.name, disable=None) as shown,
-            ):
-                content = b"".join(iter(lambda: shown.read(2**16), b""))
-            if hashlib.md5(content, usedforsecurity=False).hexdigest() != md5:
-                raise HTTPException("the file is cut short or damaged")
-        except (OSError, HTTPException) as error:
+            download_url(mirror + archive.name, archive.parent, md5=md5)
+            return
+        except (OSError, HTTPException, RuntimeError) as error:  # the last for a wrong checksum
             failures.append(f"  {mirror}{archive.name}: {error}\n")
             mirrors.append(mirrors.pop(0))
-        else:
-            write_atomically(archive, content)
-            return
+        finally:
+            socket.setdefaulttimeout(timeout)
     file = archive.with_suffix("")
     raise InputError(
         f"{file} is {'damaged' if file.exists() else 'missing'}, and could not be downloaded:\n"

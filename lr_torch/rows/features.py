@@ -70,7 +70,7 @@ def dense(x: Features) -> Tensor:
 
 def delivered[Values: Features](x: Values, device: torch.device, dtype: torch.dtype) -> Values:
     """x on the device, as `dtype`. It travels in the narrower type, in a copy that converts nothing."""
-    narrows = dtype.itemsize < x.dtype.itemsize
+    narrows = dtype.itemsize <= x.dtype.itemsize  # on a tie too: an Apple GPU cannot take float64 labels
     return cast(Values, x.to(dtype).to(device) if narrows else x.to(device).to(dtype))
 
 

@@ -20,7 +20,7 @@ METRICS_FILE = "metrics.json"  # written last: a folder that has it is finished
 CHECKPOINT_FILE = "checkpoint.safetensors"
 COEFFICIENTS_FILE = "coefficients.csv"
 FIGURES_FOLDER = "figures"
-_LOCK_FILE = ".lock"
+_LOCK_FILE = ".lr_torch.lock"
 
 
 @contextmanager

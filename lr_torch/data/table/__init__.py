@@ -8,7 +8,8 @@
 with the model, and takes steps 1 and 3 again for each later table.
 """
 
+from lr_torch.data.table import read  # first: it and step 2 use each other's files
 from lr_torch.data.table.loading import load
 from lr_torch.data.table.preparation import TablePreparation, from_format_1
 
-__all__ = ["TablePreparation", "from_format_1", "load"]
+__all__ = ["TablePreparation", "from_format_1", "load", "read"]

@@ -15,11 +15,7 @@ from lr_torch.model import LogisticRegression
 from lr_torch.predictor.contributions import Explained
 from lr_torch.predictor.predictor import Predictor
 from lr_torch.report.figures import bars, geometry, learning, pictures, scores
-from lr_torch.report.figures.canvas import (
-    Figures,
-    as_array,
-    short,
-)
+from lr_torch.report.figures.canvas import Figures, as_array, short
 from lr_torch.report.figures.learning import Step, traced_weights
 
 

@@ -105,7 +105,7 @@ def boundary_film(points: Points, steps: Sequence[Step], step_name: str) -> Fram
     for step in _spread(steps, MOST_FRAMES):
         frame = Image.new("RGB", (_SIDE, _SIDE + 30), "white")
         frame.paste(Image.fromarray(boundary_image(points, step.weights or [])), (0, 30))
-        error = f": {step.error['train']:.1%} of training rows wrong" if "train" in step.error else ""
+        error = f": {step.error['train']:.1%} of training rows wrong"
         ImageDraw.Draw(frame).text((8, 6), f"{step_name} {step.step}{error}", "black", font_size=15)
         frames.append(frame.quantize(64, Image.Quantize.FASTOCTREE))
     return frames

@@ -10,13 +10,7 @@ lazy from matplotlib.figure import Figure
 lazy from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, StrMethodFormatter
 
 from lr_torch.model import LogisticRegression
-from lr_torch.report.figures.canvas import (
-    GREY,
-    as_array,
-    panel,
-    sheet,
-    style,
-)
+from lr_torch.report.figures.canvas import GREY, as_array, panel, sheet, style
 
 _COLOURS = {"train": "#222222", "test": "#e6820e"}
 
@@ -44,10 +38,8 @@ def traced_weights(model: LogisticRegression) -> list[list[float]] | None:
 @style()
 def learning_curves(steps: Sequence[Step], step_name: str) -> Figure:
     figure = sheet(9, 3.5)
-    losses = {name: {s.step: s.loss[name] for s in steps if name in s.loss} for name in steps[-1].loss}
-    errors = {
-        name: {s.step: 100 * s.error[name] for s in steps if name in s.error} for name in steps[-1].error
-    }
+    losses = {name: {s.step: s.loss[name] for s in steps} for name in steps[-1].loss}
+    errors = {name: {s.step: 100 * s.error[name] for s in steps} for name in steps[-1].error}
     for left, title, unit, curves in ((0.8, "Loss", "", losses), (5.2, "Percent error", "%", errors)):
         axes = panel(figure, left, 0.55, 3.6, 2.6, title=title, xlabel=step_name)
         for name, curve in curves.items():
