@@ -1,9 +1,10 @@
 """No command replaces a file that it did not write, under any name or link.
 
-A figure says which command wrote it. A table is known by its header.
+A figure says which command wrote it. A table is known by its header, and by a first row that adds up.
 """
 
 import csv
+import math
 import re
 from argparse import Namespace
 from collections.abc import Iterable
@@ -17,7 +18,9 @@ from lr_torch.errors import InputError
 
 # The headers that follow the ids, each after a zero byte.
 PREDICTIONS = r"\0prediction(\0p_[^\0]*){2,}(\0ci_(low|high)_[^\0]*)*"
-CONTRIBUTIONS = r"(\0row)?\0prediction\0explained_class\0probability\0logit\0(intercept|term)\0.*"
+CONTRIBUTIONS = (
+    r"(\0row)?\0prediction\0explained_class\0probability\0logit\0(intercept\0.*|term\0contribution)"
+)
 _LONGEST_HEADER = 2**24  # characters
 
 
@@ -35,10 +38,16 @@ def check_table(path: Path, flags: Namespace, ids: Iterable[str], results: str) 
     if path.samefile(flags.input):
         raise InputError(f"Writing {path} would replace the input. Choose another --output.")
     known = {"file", *(prefix + name for name in ids for prefix in ("", "'", "input_"))}
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file, suppress(csv.Error):
-        header = next(csv.reader(iter(lambda: file.readline(_LONGEST_HEADER), "")), [])
-        if re.fullmatch(results, "\0" + "\0".join(dropwhile(known.__contains__, header)), re.DOTALL):
-            return
+    with (
+        path.open(encoding="utf-8-sig", errors="replace", newline="") as file,
+        suppress(csv.Error, ValueError),
+    ):
+        lines = csv.reader(iter(lambda: file.readline(_LONGEST_HEADER), ""))
+        header = list(dropwhile(known.__contains__, next(lines, [])))
+        if re.fullmatch(results, "\0" + "\0".join(header), re.DOTALL):
+            first = next(lines, None)
+            if first is None or _adds_up(dict(zip(header, first[-len(header) :], strict=True))):
+                return
     raise _refusal(path, "whose columns are not those that this command writes")
 
 
@@ -52,6 +61,14 @@ def check_figures(paths: Iterable[Path], software: str) -> None:
             if picture.info.get("Software") == software:
                 continue
         raise _refusal(path, f"which `{software}` did not write")
+
+
+def _adds_up(row: dict[str, str]) -> bool:
+    """Probabilities add up to 1, and contributions to the logit. A column of the user's own spoils that."""
+    if "logit" not in row:
+        return math.isclose(sum(float(cell) for name, cell in row.items() if name.startswith("p_")), 1)
+    parts = [float(row[name]) for name in dropwhile("intercept".__ne__, row)]  # none in a table of entries
+    return not parts or abs(sum(parts) - float(row["logit"])) <= 1e-9 * sum(map(abs, parts))
 
 
 def _holds_something(path: Path) -> bool:

@@ -19,6 +19,7 @@ from lr_torch.rows.features import Features, spans
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.sparse import SparseRows
 from lr_torch.run.folder import CHECKPOINT_FILE
+from lr_torch.solvers.options import FitOptions
 from lr_torch.storage import read_tensors, write_tensors
 
 _BYTES_AT_ONCE = 2**22
@@ -33,6 +34,7 @@ class Checkpoint:
     steps: list[Step] = field(default_factory=list)  # the scores so far
     event_bytes: int = 0  # the event file's length at this step
     first_gradient_error: float = 0.0
+    method: str | None = None  # from `method_of`, which format 1 lacks
 
 
 def write_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -67,8 +69,19 @@ def starting_point(folder: Path, data: dict[str, Any], config: Config) -> Checkp
             f"The data have changed since {folder} began, in their {', '.join(changed)}. "
             "Put them back as they were, or start a new run."
         )
+    if checkpoint.method not in (None, method_of(config.fit)):
+        raise InputError(
+            f"{folder} began as {checkpoint.method}, and its config.yaml now asks for "
+            f"{method_of(config.fit)}. Put it back as it was, or start a new run."
+        )
     say(f"Resuming after step {checkpoint.step}.")
     return replace(checkpoint, data=data)
+
+
+def method_of(options: FitOptions) -> str:
+    """What decides the form of the solver's state."""
+    penalty = "no penalty" if options.unpenalised else "l2: cv" if options.l2 == "cv" else "a given penalty"
+    return f"solver {options.solver} with {penalty}"
 
 
 def describe_data(dataset: Dataset, rows: Rows) -> dict[str, Any]:

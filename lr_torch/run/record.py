@@ -16,7 +16,7 @@ from lr_torch.report.figures.choice import step_pictures
 from lr_torch.report.figures.learning import Step
 from lr_torch.report.terminal import say
 from lr_torch.run import console, tensorboard
-from lr_torch.run.checkpoints import Checkpoint, write_checkpoint
+from lr_torch.run.checkpoints import Checkpoint, method_of, write_checkpoint
 from lr_torch.run.folder import CHECKPOINT_FILE, CONFIG_FILE
 from lr_torch.run.tensorboard import EventFile
 from lr_torch.solvers.progress import Progress
@@ -57,9 +57,11 @@ class Recorder:
         fit = self._config.fit
         fit = replace(fit, lr=progress.lr or fit.lr, l2="cv" if fit.l2 == "cv" else progress.l2)
         config = replace(self._config, fit=fit)
+        # The checksums go first, since those defaults hold for these data only.
+        self._latest = replace(self._latest, first_gradient_error=gradient_error, method=method_of(fit))
+        write_checkpoint(self._latest, self._folder / CHECKPOINT_FILE)
         write_atomically(self._folder / CONFIG_FILE, to_yaml(config))
         say(console.solver_line(fit, progress.l2))
-        self._latest = replace(self._latest, first_gradient_error=gradient_error)
         self._open()
         tensorboard.log_settings(self._events, config, self._folder.name)
 

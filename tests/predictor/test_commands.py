@@ -391,8 +391,23 @@ def test_no_output_replaces_an_input(trained, tmp_path, capsys):
         b"id,prediction,p_no,p_yes,my notes\n1,no,0.9,0.1,call her\n",
         b"id,age,prediction,p_no,p_yes\n1,40,no,0.9,0.1\n",
         b"prediction,p_value\n1,0.05\n",
+        b"id,prediction,p_no,p_yes,p_mine\n1,no,0.9,0.1,0.3\n",
+        b"id,prediction,explained_class,probability,logit,intercept,age,notes\n1,no,yes,0.1,-2,-1,-1,\n",
+        b"id,prediction,explained_class,probability,logit,intercept,age,rank\n1,no,yes,0.1,-2,-1,-1,4\n",
     ],
-    ids=["data", "notes", "coefficients", "metrics", "binary", "annotated", "joined", "look-alike"],
+    ids=[
+        "data",
+        "notes",
+        "coefficients",
+        "metrics",
+        "binary",
+        "annotated",
+        "joined",
+        "look-alike",
+        "own p",
+        "own notes",
+        "own numbers",
+    ],
 )
 @pytest.mark.parametrize("link", [None, Path.symlink_to, Path.hardlink_to])
 def test_no_command_replaces_a_file_that_it_did_not_write(content, link, trained, tmp_path, capsys):

@@ -106,6 +106,28 @@ def test_a_run_goes_on_only_with_the_very_same_data(run, stopped, arrays, capsys
     assert run("--resume a") == 0
 
 
+def test_a_run_that_stopped_at_its_start_is_held_to_its_data_too(run, stopped, arrays, metrics, capsys):
+    """Its config.yaml already has the l2 that these rows gave."""
+    assert stopped("--data.path arrays --run_dir a", 0) == 130
+    np.save("arrays/x.npy", -np.load("arrays/x.npy"))
+    assert run("--resume a") == 2
+    assert "data have changed" in capsys.readouterr().err
+    np.save("arrays/x.npy", -np.load("arrays/x.npy"))
+    assert run("--resume a") == run("--data.path arrays --run_dir whole") == 0
+    assert metrics("a") == metrics("whole")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("solver: exact", "solver: sgd"), ("l2: 0.5", "l2: 0"), ("l2: 0.5", "l2: cv")]
+)
+def test_a_checkpoint_is_not_handed_to_another_solver(run, stopped, arrays, capsys, old, new):
+    assert stopped("--data.path arrays --fit.l2 0.5 --run_dir a", 2) == 130
+    config = Path("a/config.yaml")
+    config.write_text(config.read_text().replace(old, new))
+    assert run("--resume a") == 2
+    assert "began as solver exact with a given penalty" in capsys.readouterr().err
+
+
 TABLE = "x,n,y\n" + "".join(f"{i % 7}.5,{1 + i % 3},{i % 2}\n" for i in range(40))
 LIBSVM = "".join(f"{i % 2} {1 + i % 3}:{i % 7}.5\n" for i in range(40))
 

@@ -219,3 +219,21 @@ def test_arrays_larger_than_the_memory_allowed(metrics):
     assert metrics("a")["train"]["rows"] + metrics("a")["test"]["rows"] == rows
     with Path("a.csv").open() as predictions:
         assert [line[0] for line in predictions][1:2001] == ["0", "1"] * 1000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+def test_a_huge_libsvm_index_costs_only_a_few_copies_of_the_model():
+    for index in (2, 5_000_000):
+        Path(f"{index}.txt").write_text("".join(f"{i % 2} 1:{i + 1} {index}:{2 + i % 3}\n" for i in range(6)))
+    script = """if True:
+        import resource
+        from lr_torch import train
+        for index in ("2", "5000000"):
+            assert train.main(f"--data.path {index}.txt --device cpu --run_dir {index}".split()) == 0
+            print("peak", 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    narrow, wide = (int(line.split()[1]) for line in done.stdout.splitlines() if line.startswith("peak"))
+    assert wide - narrow < 6 * load("5000000").weight.nbytes
+    assert load("5000000").weight[0, [0, -1]].tolist() == pytest.approx(load("2").weight[0].tolist())
+    assert Path("5000000/figures/coefficients.png").is_file()
