@@ -7,7 +7,7 @@ message or an error, but never to another value.
 broadcast as in `x[rows, features] = values`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +15,7 @@ import numpy as np
 
 from lr_torch.data.labels import Label, label_key, listed, match_labels, require_label, sort_key, truth
 from lr_torch.data.table.dates import read_dates
-from lr_torch.data.table.levels import MISSING_TEXT, Levels, read_levels
+from lr_torch.data.table.levels import MISSING_TEXT, read_levels
 from lr_torch.data.table.numbers import Numbers, read_numbers
 from lr_torch.data.table.read.cells import Cells, Missing, counted
 from lr_torch.errors import InputError
@@ -26,6 +26,7 @@ UNSEEN = -1
 FARTHEST = 1e30  # scales; keeps a logit finite in float32
 GAP = 10  # a far value is over this many times as far from the median as any ordinary one
 USUALLY_OUTSIDE = 0.05  # the share of new rows that may lie just outside the training range by chance
+FAR = 2  # widths of that range, beyond which a single new row gets a warning. A long tail reaches one
 SHRUNK = 5  # a mean this many times smaller than in training suggests another unit
 MAX_SPREAD_LEVELS = 100
 FEW_ROWS = 10  # so many may all be of new categories by chance
@@ -34,12 +35,17 @@ type Entry = tuple[Any, Any, Any]
 
 
 class Reading(NamedTuple):
-    """A column of a later table."""
+    """A column of the model, and its cells in some table."""
 
+    column: Column
     values: np.ndarray  # (n,) numbers with NaN for a missing cell, or positions among the levels
     missing: np.ndarray  # (n,) bool
-    doubtful: np.ndarray  # (n,) bool: filled in, unseen, or outside the training range
-    notes: list[str]
+    notes: Sequence[str] = ()
+    doubtful: np.ndarray | bool = False  # (n,) filled in, unseen, or outside the training range
+
+    @property
+    def unseen(self) -> np.ndarray:
+        return (self.values == UNSEEN) & isinstance(self.column, CategoryColumn)
 
 
 def far_values(distinct: np.ndarray, totals: np.ndarray) -> np.ndarray:
@@ -91,13 +97,11 @@ class NumberColumn:
         offsets = values - values[0]  # so that a constant column's spread is exactly 0, not rounding noise
         shift = np.average(offsets, weights=weights)
         missing_share = missing_total / (missing_total + totals.sum())
-        variance = (1 - missing_share) * np.average(
-            np.square(offsets - shift), weights=weights
-        )  # once filled
+        variance = np.average(np.square(offsets - shift), weights=weights)
         return replace(
             self,
             mean=float(values[0] + shift),
-            scale=float(np.sqrt(variance)) or 1.0,
+            scale=float(np.sqrt((1 - missing_share) * variance)) or 1.0,  # once missing cells are filled
             low=float(distinct[0]),
             high=float(distinct[-1]),
             missing_share=float(missing_share),
@@ -144,6 +148,10 @@ class NumberColumn:
         moment = str(np.datetime64(round(value * 86_400), "s")).replace("T", " ")
         return moment.removesuffix(" 00:00:00").removeprefix("1970-01-01 ")
 
+    @property
+    def range(self) -> str:
+        return f"{self.shown(self.low)} to {self.shown(self.high)}"
+
     def read(self, cells: Cells, strict: bool) -> Reading:
         if self.is_date:
             values, notes = read_dates(cells, self.date_order, strict).values, list[str]()
@@ -152,22 +160,20 @@ class NumberColumn:
         missing, outside = np.isnan(values), (values < self.low) | (values > self.high)
         notes += self._range_notes(values[~missing], outside, cells)
         has_missing_level = self.as_levels and self.flagged
-        return Reading(values, missing, outside if has_missing_level else outside | missing, notes)
+        return Reading(self, values, missing, notes, outside if has_missing_level else outside | missing)
 
     def _range_notes(self, known: np.ndarray, outside: np.ndarray, cells: Cells) -> list[str]:
         if not len(known):
             return []
-        count, mean, margin = np.count_nonzero(outside), known.mean(), self.high - self.low
+        count, mean, margin = np.count_nonzero(outside), known.mean(), FAR * (self.high - self.low)
         is_far = known.min() < self.low - margin or known.max() > self.high + margin
         # A range that starts at 0 holds every value that has shrunk, so only their mean shows it.
         is_measurable = abs(self.mean) > SHRUNK * self.scale / np.sqrt(len(known)) and len(known) > FEW_ROWS
         has_shrunk = is_measurable and SHRUNK * abs(mean) < abs(self.mean)
         if not (has_shrunk or is_far or count > (0 if self.is_date else USUALLY_OUTSIDE * len(known))):
             return []
-        note = (
-            f"Warning: {self.name!r} is outside its training range, {self.shown(self.low)} to "
-            f"{self.shown(self.high)}, in {count:,} of {counted(len(outside), 'row')} ({outside.mean():.1%})"
-        ).replace(".0%)", "%)")
+        rows = f"{count:,} of {counted(len(outside), 'row')} ({100 * outside.mean():.3g}%)"
+        note = f"Warning: {self.name!r} is outside its training range, {self.range}, in {rows}"
         if count:
             first = cells.take(outside.argmax(keepdims=True))
             note += f", such as {listed([first.text()[0].strip()])} in row {first.rows[0]}"
@@ -217,9 +223,9 @@ class CategoryColumn:
     # sparse matrix, so there it gets no indicator. An L2 penalty makes that their plain average.
     spreads: bool = True
 
-    def fitted(self, names: list[str], totals: np.ndarray, reference: Label | None, penalised: bool) -> Self:
-        """From the levels' names and the weight of each in the training rows."""
-        shares = {name: share for name, share in zip(names, totals / totals.sum(), strict=True) if share}
+    def fitted(self, totals: np.ndarray, reference: Label | None, penalised: bool) -> Self:
+        """From each level's weight in the training rows. A level with none is dropped."""
+        shares = {one: share for one, share in zip(self.levels, totals / totals.sum(), strict=True) if share}
         levels = sorted(shares, key=lambda name: (not name, sort_key(name)))
         option = f"data.reference.{self.name}"
         return replace(
@@ -275,10 +281,7 @@ class CategoryColumn:
                 if len(alike := [one for one in self.levels if label_key(one) == label_key(name)]) > 1:
                     problem = f"may be {listed(alike)}, which differ only as text. Give the column as text."
                     raise cells.error((found.codes == code).argmax(), problem)
-        return self.matched(found)
-
-    def matched(self, found: Levels) -> Reading:
-        positions = np.array(self._positions_of(found.names), np.int32)
+        positions = self.positions_of(found.names)
         codes, missing, notes = positions[found.codes], found.missing(), []
         doubtful = codes == UNSEEN
         if unseen := [found.names[at] or MISSING_LEVEL for at in np.flatnonzero(positions == UNSEEN)]:
@@ -291,30 +294,26 @@ class CategoryColumn:
                 f"{self.name!r}: took {counted(missing.sum(), 'missing cell')} for the level 'None'."
             )
             doubtful |= missing
-        return Reading(codes, missing, doubtful, notes)
+        return Reading(self, codes, missing, notes, doubtful)
 
-    def _positions_of(self, names: list[str]) -> list[int]:
+    def positions_of(self, names: Sequence[str]) -> np.ndarray:
         """Each name's level. A column of yes and no may come in any spelling of the two, such as 1 and 0.
 
         pandas reads the word None as a missing cell. So that a frame scores as its file does, each of the two
         stands for the other where that alone is a level.
         """
-        positions = match_labels(names, self.levels)
-        twins = {"": "None", "None": ""} if self.missing.usual else {}
-        for index, name in enumerate(names):
-            if positions[index] is None and name in twins and twins[name] in self.levels:
-                positions[index] = self.levels.index(twins[name])
+        positions = dict(zip(names, match_labels(names, self.levels), strict=True))
+        new = [name for name, at in positions.items() if at is None]
         by_truth = {truth(level): at for at, level in enumerate(self.levels) if level}
         if set(by_truth) == {True, False} and self.width - ("" in self.levels) == 2:
-            new = [name for name, at in zip(names, positions, strict=True) if at is None]
             digits = [name for name in new if label_key(name).isdigit()]
             if len({truth(name) is None for name in digits}) > 1:  # beside a 2, a 1 need not mean yes
                 raise self._changed_coding(digits)
-            positions = [
-                by_truth.get(truth(name)) if at is None else at
-                for name, at in zip(names, positions, strict=True)
-            ]
-        return [UNSEEN if at is None else at for at in positions]
+            positions |= {name: by_truth.get(truth(name)) for name in new}
+        for name, twin in (("", "None"), ("None", "")):
+            if name in new and twin in self.levels and self.missing.usual:
+                positions[name] = self.levels.index(twin)
+        return np.array([UNSEEN if at is None else at for at in positions.values()], np.int32)
 
     def _changed_coding(self, found: list[str]) -> InputError:
         return InputError(

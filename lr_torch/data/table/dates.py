@@ -1,6 +1,6 @@
 """Cells that are dates or times, read as days since 1970-01-01."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -26,7 +26,7 @@ _DATE = r"""(?x)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
 class Dates:
     values: np.ndarray  # (n,) float64 days; NaN where the cell is missing or stray
     stray: np.ndarray  # positions of the cells that are neither a date nor missing
-    order: str | None = None  # dmy, mdy or ymd, where some cell depends on it
+    order: str | None = None  # dmy, mdy or ymd, where the cells or the user settle it
     shaped: int = 0  # how many cells look like a date with its full year, whether valid or not
 
 
@@ -44,7 +44,8 @@ def read_dates(cells: Cells, order: str | None, strict: bool = False) -> Dates:
             one, other = (np.datetime64(int(np.floor(days.values[differ[0]])), "D") for days in (best, rival))
             remedy = f"Use one order, and set data.date_order to {best.order} or {rival.order}."
             raise cells.error(differ[0], f"may be {one} or {other}. {remedy}")
-    return best
+    is_settled = best.order == order or all(len(rival.stray) for rival in others)
+    return best if is_settled else replace(best, order=None)
 
 
 def try_dates(cells: Cells) -> Dates:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -12,15 +12,14 @@ from lr_torch.data.labels import label_key
 from lr_torch.data.table.dates import try_dates
 from lr_torch.data.table.levels import MISSING_TEXT
 from lr_torch.data.table.numbers import common_unit, try_numbers
-from lr_torch.data.table.read.cells import Cells, share, spread
+from lr_torch.data.table.read.cells import Cells, sample_of, share
 
 SAMPLE_ROWS = 2_000
 FEW = 10  # distinct values, which may be categories or counts in a table of any length
 MANY = 100
 
-type Kind = Literal[
-    "number", "date", "category", "code", "id", "repeated id", "text", "unknown date", "empty"
-]
+type Unused = Literal["id", "repeated id", "text", "unknown date", "empty"]
+type Kind = Literal["number", "number with unit", "date", "category", "code"] | Unused
 
 _OWNER = "customer|client|account|patient|member|employee|subject|participant|respondent|person|user"
 _NO_NAME = r"unnamed \d+|column \d+|index level \d+|row ?(names?|num|no|index)?"
@@ -29,7 +28,9 @@ _ID_NAME = re.compile(
     rf"|.*({_OWNER}|row|order|record|case|serial|invoice|ticket|phone|id) ?(id|number|num|no|code)"
 )
 # `custid` and `policy_number`, but also `humid` and `visit_number`, so the cells have to show it.
-_MAYBE_ID_NAME = re.compile(r"obs|n°|.*(id|identifier|number|#|\b(num|no|nr|ref|key))")
+_MAYBE_ID_NAME = re.compile(
+    r"obs|record|serial|case|mrn|ssn|n°|.*(id|identifier|number|#|\b(num|no|nr|ref|key))"
+)
 _WORD_ENDING_IN_ID = re.compile(
     r".*(paid|valid|acid|lipid|fluid|liquid|solid|hybrid|roid|\b(bid|aid|grid|mid))"
 )
@@ -42,11 +43,6 @@ _QUANTITY = (
     r"(?i)^\s*[<>~≈≤≥]?\s*[+-]?\p{Sc}?"
     r"(\d+([.,]\d+)+\s*[^\d\s]{0,12}|\d+(k|m|b|bn|mm|\s+[^\d\s]{1,12})?)\s*$"
 )
-
-
-class Guess(NamedTuple):
-    kind: Kind
-    unit: str = ""
 
 
 @dataclass(frozen=True)
@@ -63,11 +59,8 @@ class CountedRows:
     @cached_property
     def sample(self) -> np.ndarray:
         """The positions of at most `SAMPLE_ROWS` rows, drawn as from the expanded table, in order."""
-        if self.counts is None:
-            return spread(self.index, SAMPLE_ROWS)
-        total = min(self.total, 2**62)
-        drawn = np.sort(np.random.default_rng(0).choice(total, min(total, SAMPLE_ROWS), replace=False))
-        return self.index[np.cumsum(self.counts).searchsorted(drawn, "right")]
+        drawn = sample_of(min(self.total, 2**62), SAMPLE_ROWS)
+        return self.index[drawn if self.counts is None else self.counts.cumsum().searchsorted(drawn, "right")]
 
     def where(self, mask: np.ndarray) -> Self:
         """`mask` has an entry for each row of the table."""
@@ -87,7 +80,7 @@ def _words(name: str) -> str:
     return " ".join(re.split(r"[\s_.:-]+", label_key(spaced))).strip()
 
 
-def guess_kind(cells: Cells, train: CountedRows, may_be_id: bool) -> Guess:
+def guess_kind(cells: Cells, train: CountedRows, may_be_id: bool) -> Kind:
     """A column is numbers or dates if most of its cells are. The rest are then errors, not categories."""
     id_like = may_be_id and is_id_like(cells.name)
     sample = cells.take(train.sample)
@@ -95,34 +88,34 @@ def guess_kind(cells: Cells, train: CountedRows, may_be_id: bool) -> Guess:
     padded = is_text and sample.values.str.contains(_PADDED).any()
     plain = sample.values.cast(pl.Float64, strict=False)
     if not (id_like or padded) and plain.null_count() == sample.values.null_count() < len(plain):
-        return Guess("number")  # most columns of a wide table, for which the rest of this would add up
+        return "number"  # most columns of a wide table, for which the rest of this would add up
     filled = _is_filled(sample)
     sample = sample.take(np.flatnonzero(filled))
     if filled.mean() < 0.1:  # a sample of all rows shows too little of such a column
         sample = cells.take(train.where(_is_filled(cells)).sample)
     if not len(sample.values):
-        return Guess("empty")
+        return "empty"
     if is_text and not sample.values.str.contains(r"\d|^\W*inf").any():
-        return Guess(_kind_of_text(cells, sample, train, id_like))
+        return _kind_of_text(cells, sample, train, id_like)
     numbers = try_numbers(sample)
     known, words = numbers.values[~np.isnan(numbers.values)], sample.values.gather(numbers.stray)
     # The second test is for a column that mostly says "unknown", and holds numbers otherwise.
     if len(known) >= max(len(words), 1) or np.unique(known).size > max(FEW, 2 * words.n_unique()):
         if len(words) and _may_be_tickets(known, words, id_like):
             kind = _kind_of_text(cells, sample, train, id_like)
-            return Guess("number" if kind == "category" else kind)
+            return "number" if kind == "category" else kind
         if id_like and (id_kind := _kind_of_id(cells, train)):
-            return Guess(id_kind)
-        return Guess(_kind_of_padded(cells, sample, train) if padded else "number")
+            return id_kind
+        return _kind_of_padded(cells, sample, train) if padded else "number"
     if _are_dates(sample):
-        return Guess("date")
-    if not id_like and sample.values.n_unique() > FEW and (unit := common_unit(sample)):
-        return Guess("number", unit)
+        return "date"
+    if not id_like and sample.values.n_unique() > FEW and common_unit(sample):
+        return "number with unit"
     kind = _kind_of_text(cells, sample, train, id_like)
     distinct = sample.text().unique()
     if kind == "category" and len(distinct) > FEW and share(distinct.str.contains(_QUANTITY)) > 0.8:
-        return Guess("number")  # reading them then names the first cell that is not plain
-    return Guess(kind)
+        return "number"  # reading them then names the first cell that is not plain
+    return kind
 
 
 def _is_filled(cells: Cells) -> np.ndarray:

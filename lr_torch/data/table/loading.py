@@ -9,12 +9,12 @@ from lr_torch.data.dataset import Dataset
 from lr_torch.data.labels import LEFT_OUT, Classes, Label, listed, spelling
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table import overview, target
-from lr_torch.data.table.columns import CategoryColumn, Column, NumberColumn
+from lr_torch.data.table.columns import CategoryColumn, Column, NumberColumn, Reading
 from lr_torch.data.table.dates import read_dates
-from lr_torch.data.table.kinds import CountedRows, Guess, Kind, guess_kind
-from lr_torch.data.table.levels import Levels, read_levels
+from lr_torch.data.table.kinds import CountedRows, Kind, guess_kind
+from lr_torch.data.table.levels import read_levels
 from lr_torch.data.table.numbers import common_unit, read_numbers
-from lr_torch.data.table.preparation import TablePreparation, in_parallel, missing_marks
+from lr_torch.data.table.preparation import TablePreparation, in_any, in_parallel, missing_marks
 from lr_torch.data.table.read import read_table
 from lr_torch.data.table.read.cells import Cells, Missing, Table, counted, find_column, find_columns
 from lr_torch.errors import InputError
@@ -65,21 +65,6 @@ class Roles:
         return replace(cells, missing=self.missing.get(name, Missing()), is_categorical=declared)
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """A column's cells in all rows, read as its kind. One that is left out has only its kind."""
-
-    name: str
-    kind: Kind
-    column: Column | None = None  # not yet fitted
-    content: Levels | np.ndarray | None = None
-
-    def missing(self) -> np.ndarray | bool:
-        if isinstance(self.content, Levels):
-            return self.content.missing()
-        return False if self.content is None else np.isnan(self.content)
-
-
 def load(
     options: DataOptions, seed: int, unpenalised: bool = False, sampling: bool = False, source: Any = None
 ) -> Dataset:
@@ -94,27 +79,26 @@ def load(
     counts = weight if is_counted else None
     train, test = _split(y, counts, options.held_out_fraction(unpenalised), seed)
 
-    def parse(name: str) -> Parsed:
+    def parse(name: str) -> tuple[Kind, Reading | None]:
         cells = roles.cells(table, name)
-        if cells.is_categorical:
-            guess = Guess("code")
-        elif name in roles.numeric:
-            guess = Guess("number", common_unit(cells))
-        else:
-            guess = guess_kind(cells, train, may_be_id=table.has_header and not options.features)
-        return _parse(cells, guess, counts, options)
+        kind: Kind = "code" if cells.is_categorical else "number with unit"
+        if not (cells.is_categorical or name in roles.numeric):
+            kind = guess_kind(cells, train, may_be_id=table.has_header and not options.features)
+        return kind, _parse(cells, kind, counts, options)
 
-    parsed = in_parallel(parse, roles.candidates, len(y))
-    id_names = roles.ids + [one.name for one in parsed if one.kind in ("id", "repeated id")]
+    results = in_parallel(parse, roles.candidates, len(y))
+    kinds = {name: kind for name, (kind, _) in zip(roles.candidates, results, strict=True)}
+    parsed = [reading for _, reading in results if reading]
+    id_names = roles.ids + [name for name, kind in kinds.items() if kind in ("id", "repeated id")]
     ids = {name: table[name].text() for name in id_names}
     table = replace(table, columns=())  # the text takes more memory than the features will
-    if options.complete_cases:
-        complete = np.ones(len(y), bool)
-        for one in parsed:
-            complete &= np.logical_not(one.missing())
+    if options.complete_cases and parsed:
+        complete = ~in_any(one.missing for one in parsed)
         train, test = train.where(complete), test.where(complete)
         table = table.noting(f"Left out {counted(np.count_nonzero(~complete), 'row')} with a missing cell.")
-    _require_every_class(y[train.index], classes)
+        if len(absent := np.setdiff1d(np.arange(len(classes)), y[train.index])):
+            name = classes.names[absent[0]]
+            raise InputError(f"data.complete_cases leaves no training row of the class {name!r}.")
 
     def weights(rows: CountedRows) -> np.ndarray | None:
         if weight is None or is_counted:
@@ -123,13 +107,12 @@ def load(
 
     train_weight = weights(train)
 
-    def learn(one: Parsed) -> overview.Learned | None:
-        return _learn(one, train.index, train_weight, roles.reference.get(one.name), not unpenalised)
+    def learn(one: Reading) -> Reading | None:
+        return _learn(one, train.index, train_weight, roles.reference.get(one.column.name), not unpenalised)
 
     with table.naming_encoding():
-        learned = [one for one in in_parallel(learn, parsed, len(y)) if one is not None]
-    kinds = {one.name: one.kind for one in parsed}
-    summary = overview.column_table(table, roles.target, roles.weight, classes, kinds, learned)
+        learned = [one for one in in_parallel(learn, parsed, len(y)) if one]
+    summary = overview.column_table(table, roles.target, roles.weight, classes, kinds, learned, train.index)
     _require_terms([one.column for one in learned], unpenalised, summary)
     preparation = TablePreparation(
         columns=tuple(one.column for one in learned),
@@ -142,20 +125,19 @@ def load(
         habits=table.habits,
         complete_cases=options.complete_cases,
         unpenalised=unpenalised,
-        filled_cells=sum(one.filled for one in learned),
+        filled_cells=sum(int(one.missing[train.index].sum()) for one in learned),
     )
 
-    values, held_out = [one.values for one in learned], None
+    held_out = None
     if options.test_path:
-        held_out = preparation.read(
-            options.test_path, classes, replace(options, header_row=None, missing=None)
-        )
+        own_options = replace(options, header_row=None, missing=None)
+        held_out = preparation.read(options.test_path, classes, own_options)
     elif len(test.index):
-        unseen = list(overview.unseen_notes(learned, test.index))
-        held_out = preparation.examples(values, test.index, y, weights(test), ids, unseen)
-    merges = [line for one in parsed if isinstance(one.content, Levels) for line in one.content.merges]
+        unseen = overview.unseen_notes(learned, test.index)
+        held_out = preparation.examples(learned, test.index, y, weights(test), ids, unseen)
+    merges = [line for one in parsed for line in one.notes]
     notes = [summary, *merges, *table.notes, *overview.warnings(learned, y, train)]
-    examples = preparation.examples(values, train.index, y, train_weight, ids, notes)
+    examples = preparation.examples(learned, train.index, y, train_weight, ids, notes)
     return Dataset(examples, held_out, classes, preparation)
 
 
@@ -177,8 +159,7 @@ def _labelled_rows(
 
     cells = roles.cells(table, roles.target)
     labels = target.distinct_labels(cells, not cells.is_categorical, counts)
-    reference = roles.reference.get(roles.target)
-    classes = target.choose_classes(cells, labels, counts, options, reference, cells.is_categorical)
+    classes = target.choose_classes(cells, labels, counts, options, roles.reference.get(roles.target))
     y, notes = target.read_labels(cells, labels, classes, options.complete_cases, training=True)
     kept = y != LEFT_OUT
     y, weight = y[kept], None if weight is None else weight[kept]
@@ -190,11 +171,8 @@ def _split(
     y: np.ndarray, counts: np.ndarray | None, fraction: float, seed: int
 ) -> tuple[CountedRows, CountedRows]:
     """The training rows and the test rows. A counted row may be in both."""
-    held = np.zeros(len(y), bool)
-    if fraction:
-        held = held_weight(
-            as_tensor(y), None if counts is None else as_tensor(counts), fraction, seed
-        ).numpy()
+    weight = None if counts is None else as_tensor(counts)
+    held = held_weight(as_tensor(y), weight, fraction, seed).numpy() if fraction else np.zeros(len(y), bool)
     every_row = np.arange(len(y))
     if counts is None:
         return CountedRows(every_row[~held]), CountedRows(every_row[held])
@@ -202,65 +180,47 @@ def _split(
     return train, test
 
 
-def _parse(cells: Cells, guess: Guess, counts: np.ndarray | None, options: DataOptions) -> Parsed:
-    name, kind = cells.name, guess.kind
+def _parse(cells: Cells, kind: Kind, counts: np.ndarray | None, options: DataOptions) -> Reading | None:
+    """All rows, read as this kind, under a column that is not yet fitted. None if the kind is left out."""
+    name, marks = cells.name, cells.missing
+    if kind in overview.UNUSED:
+        return None
     if kind in ("category", "code"):
-        levels = read_levels(cells, kind == "category", counts, MAX_LEVELS)
-        return Parsed(name, kind, CategoryColumn(name, cells.missing), levels)
+        found = read_levels(cells, kind == "category", counts, MAX_LEVELS)
+        return Reading(
+            CategoryColumn(name, marks, (*found.names,)), found.codes, found.missing(), found.merges
+        )
     try:
         if kind == "date":
             dates = read_dates(cells, options.date_order, strict=options.date_order is not None)
-            order = dates.order or options.date_order
-            return Parsed(
-                name, kind, NumberColumn(name, cells.missing, is_date=True, date_order=order), dates.values
-            )
-        if kind == "number":
-            numbers = read_numbers(cells, guess.unit, strict=options.decimal is not None)
-            spelled = guess.unit, "%" in numbers.signs, numbers.currency, numbers.mark
-            return Parsed(name, kind, NumberColumn(name, cells.missing, *spelled), numbers.values)
+            column = NumberColumn(name, marks, is_date=True, date_order=dates.order or options.date_order)
+            return Reading(column, dates.values, np.isnan(dates.values))
+        unit = common_unit(cells) if kind == "number with unit" else ""
+        numbers = read_numbers(cells, unit, strict=options.decimal is not None)
     except InputError as error:
         raise InputError(f"{error} Or name the column in data.categorical or data.drop.") from None
-    return Parsed(name, kind)
+    column = NumberColumn(name, marks, unit, "%" in numbers.signs, numbers.currency, numbers.mark)
+    return Reading(column, numbers.values, np.isnan(numbers.values))
 
 
 def _learn(
-    parsed: Parsed, train: np.ndarray, weight: np.ndarray | None, reference: Label | None, penalised: bool
-) -> overview.Learned | None:
+    parsed: Reading, train: np.ndarray, weight: np.ndarray | None, reference: Label | None, penalised: bool
+) -> Reading | None:
     """None for a column that is the same in every training row. `weight` is that of the training rows."""
-    match parsed.column, parsed.content:
-        case CategoryColumn() as category, Levels() as found:
-            totals = np.bincount(found.codes[train], weight, len(found.names))
-            category = category.fitted(found.names, totals, reference, penalised)
-            if category.width < 2:
-                return None
-            codes, missing, *_ = category.matched(found)
-            return overview.Learned(category, codes, int(missing[train].sum()))
-        case NumberColumn() as number, np.ndarray() as values:
-            if reference is not None:
-                raise InputError(
-                    f"data.reference: {parsed.name!r} is read as numbers. Name it in data.categorical too."
-                )
-            seen = values[train]
-            missing = np.isnan(seen)
-            if weight is None:
-                distinct, totals = np.unique(seen[~missing], return_counts=True)
-            else:
-                distinct, which = np.unique(seen[~missing], return_inverse=True)
-                totals = np.bincount(which, weight[~missing])
-            if len(distinct) + missing.any() < 2:
-                return None
-            missing_total = float(missing.sum() if weight is None else weight[missing].sum())
-            number = number.fitted(distinct, totals, missing_total, penalised)
-            return overview.Learned(
-                number, values, int(missing.sum()), overview.far_notes(number, distinct, totals)
-            )
-    return None
-
-
-def _require_every_class(y: np.ndarray, classes: Classes) -> None:
-    counts = np.bincount(y, minlength=len(classes))
-    if absent := [name for name, count in zip(classes.names, counts, strict=True) if not count]:
-        raise InputError(f"data.complete_cases leaves no training row of the class {listed(absent)}.")
+    column, seen = parsed.column, parsed.values[train]
+    if isinstance(column, CategoryColumn):
+        fitted = column.fitted(np.bincount(seen, weight, column.width), reference, penalised)
+        codes = fitted.positions_of(column.levels)[parsed.values]
+        return Reading(fitted, codes, parsed.missing) if fitted.width > 1 else None
+    if reference is not None:
+        raise InputError(f"data.reference: {column.name!r} is numbers. Name it in data.categorical too.")
+    distinct, repeats = np.unique(seen, return_counts=True)  # the missing cells count as one value
+    if len(distinct) < 2:
+        return None
+    totals = repeats if weight is None else np.bincount(distinct.searchsorted(seen), weight)
+    known = ~np.isnan(distinct)
+    column = column.fitted(distinct[known], totals[known], float(totals[~known].sum()), penalised)
+    return parsed._replace(column=column, notes=overview.far_notes(column, distinct[known], totals[known]))
 
 
 def _require_terms(columns: list[Column], unpenalised: bool, summary: str) -> None:

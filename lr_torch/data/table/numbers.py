@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from lr_torch.data.table.read.cells import Cells, Table, spread
+from lr_torch.data.table.read.cells import Cells, Table, sample_of
 
 # In lower case. `none` shows that a cell is no number, but not whether it is missing or 0.
 MISSING_WORDS = frozenset(
@@ -18,6 +18,7 @@ NONE_AMONG_NUMBERS = "may mean 0 or a missing number. Write 0, or name it in dat
 _CURRENCY = r"(?:[a-z]{1,2}\$|\p{Sc}|usd|eur|gbp|chf|jpy|cny|inr|cad|aud|sek|nok|dkk|pln|kr\.?|zł|rs\.?)"
 _SYMBOLS = {"usd": "$", "us$": "$", "eur": "€", "gbp": "£", "jpy": "¥", "inr": "₹", "pln": "zł"}
 _SIGN = rf"{_CURRENCY}|%"
+_UNIT = r"^[+-]?\d[\d.,]*(\s+[^\d\s]{1,12}|[^\d\s.,]{2,6})$"
 # Thousands come in threes, or in twos before the last three as in India.
 _GROUPED = r"^[+-]?[1-9]\d{0,2}(?:[GROUP]\d{2,3})*[GROUP]\d{3}(?:[MARK]\d*)?$"
 
@@ -66,19 +67,16 @@ def try_numbers(cells: Cells, unit: str = "") -> Numbers:
 
 
 def common_unit(cells: Cells) -> str:
-    """The word that follows the number in most cells, as in `12 kg`, or nothing."""
-    units = (
-        cells.text()
-        .str.to_lowercase()
-        .str.extract(r"^\s*[+-]?\d[\d.,]*(\s+[^\d\s]{1,12}|[^\d\s.,]{2,6})\s*$")
-    )
-    found = units.drop_nulls().str.strip_chars()
-    return found[0] if 2 * len(found) > len(units) and found.n_unique() == 1 else ""
+    """The word that follows the number in most filled cells, as in `12 kg`, or nothing."""
+    words = cells.text().drop_nulls().str.strip_chars().str.to_lowercase()
+    words = words.filter(~words.is_in(cells.missing.among(MISSING_WORDS)))
+    units = words.str.extract(_UNIT).drop_nulls().str.strip_chars()
+    return units[0] if 2 * len(units) > len(words) and units.n_unique() == 1 else ""
 
 
 def shown_decimal_marks(table: Table) -> list[str]:
     """The marks that some cell of a sample of rows proves, as 2.5 proves the point and 1.234 nothing."""
-    sample = spread(np.arange(len(table.rows)), max(20_000 // len(table.columns), 20))
+    sample = sample_of(len(table.rows), max(20_000 // len(table.columns), 20))
     texts = {str(at): column for at, column in enumerate(table.columns) if column.dtype == pl.String}
     if not texts:
         return []
@@ -103,10 +101,8 @@ def _best_reading(
                 numbers, rival = rival, numbers
             if len(rival.stray) and not strict:
                 rival = None
-    codes = (
-        pl.Series(cells.missing.words, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls().to_numpy()
-    )
-    if len(codes):  # such as -999
+    if cells.missing.words:
+        codes = pl.Series(cells.missing.words).cast(pl.Float64, strict=False).to_numpy()  # such as -999
         numbers = replace(numbers, values=np.where(np.isin(numbers.values, codes), np.nan, numbers.values))
     return numbers, rival
 

@@ -1,12 +1,11 @@
 """What training tells the user: how each column was read, and which ones look wrong."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
 from lr_torch.data.labels import Classes, listed
-from lr_torch.data.table.columns import MISSING_LEVEL, UNSEEN, Column, NumberColumn, far_values
+from lr_torch.data.table.columns import MISSING_LEVEL, Column, NumberColumn, Reading, far_values
 from lr_torch.data.table.kinds import CountedRows, Kind
 from lr_torch.data.table.read.cells import Table, counted
 
@@ -28,26 +27,22 @@ LEFT_BY_VALUES = 0.03
 LEFT_BY_GAPS = 0.15
 
 
-class Learned(NamedTuple):
-    column: Column
-    values: np.ndarray  # (n,) for all rows: numbers, or positions among the levels
-    filled: int  # missing cells in the training rows
-    notes: Sequence[str] = ()
-
-
 def column_table(
     table: Table,
     target: str,
     weight: str | None,
     classes: Classes,
     kinds: dict[str, Kind],
-    learned: list[Learned],
+    learned: list[Reading],
+    train: np.ndarray,
 ) -> str:
     detailed = len(table.names) <= MOST_LINES
     readings = dict.fromkeys(table.names, "left out, as asked")
     readings |= {} if weight is None else {weight: "row weights"}
     readings |= {name: UNUSED.get(kind, CONSTANT) for name, kind in kinds.items()}
-    readings |= {one.column.name: _reading(one, detailed) for one in learned}
+    readings |= {
+        one.column.name: _described(one.column, int(one.missing[train].sum()), detailed) for one in learned
+    }
     readings[target] = f"target: {len(classes):,} classes, {listed(classes.names, 4)}"
     if len(classes) == 2:
         readings[target] = f"target: {classes.names[1]!r} against {classes.names[0]!r}{classes.order_note}"
@@ -63,8 +58,7 @@ def column_table(
     return "\n".join([title, *lines, f"{OVERRULE}."])
 
 
-def _reading(learned: Learned, detailed: bool) -> str:
-    column = learned.column
+def _described(column: Column, filled: int, detailed: bool) -> str:
     if not isinstance(column, NumberColumn):
         levels = [level or MISSING_LEVEL for level in column.levels]
         return f"{len(levels):,} categories: {listed(levels, 4)}" if detailed else "categories"
@@ -73,9 +67,9 @@ def _reading(learned: Learned, detailed: bool) -> str:
         kind = f"date ({column.date_order}), as days" if column.date_order else "date, as days"
     elif column.unit or column.currency or column.percent:
         kind = f"number, in {column.unit or column.currency or '%'}"
-    count = f"{learned.filled:,}" if detailed else "some"
+    count = f"{filled:,}" if detailed else "some"
     treated = "as a level of their own" if column.as_levels else "filled with the mean and flagged"
-    return f"{kind}; {count} missing, {treated}" if learned.filled else kind
+    return f"{kind}; {count} missing, {treated}" if filled else kind
 
 
 def far_notes(column: NumberColumn, distinct: np.ndarray, totals: np.ndarray) -> list[str]:
@@ -97,22 +91,22 @@ def far_notes(column: NumberColumn, distinct: np.ndarray, totals: np.ndarray) ->
     ]
 
 
-def unseen_notes(learned: list[Learned], test: np.ndarray) -> Iterator[str]:
-    for column, values, *_ in learned:
-        if not isinstance(column, NumberColumn) and (count := np.count_nonzero(values[test] == UNSEEN)):
-            rows = counted(count, "test row")
-            yield f"{column.name!r}: {rows} with a category that no training row has got the average effect."
+def unseen_notes(learned: list[Reading], test: np.ndarray) -> Iterator[str]:
+    for one in learned:
+        if count := np.count_nonzero(one.unseen[test]):
+            rows = f"{counted(count, 'test row')} with a category that no training row has"
+            yield f"{one.column.name!r}: {rows} got the average effect."
 
 
-def warnings(learned: list[Learned], y: np.ndarray, train: CountedRows) -> Iterator[str]:
+def warnings(learned: list[Reading], y: np.ndarray, train: CountedRows) -> Iterator[str]:
     # Shuffled, so that ties in a file that is sorted by class do not look like a pattern.
     sample = np.random.default_rng(0).permutation(train.sample)
-    for column, values, _, notes in learned:
+    for column, values, _, notes, _ in learned:
         yield from notes
         if isinstance(column, NumberColumn) and column.is_date and column.high >= 1:  # not a time of day
             yield (
-                f"{column.name!r} runs from {column.shown(column.low)} to {column.shown(column.high)}. Later "
-                "rows will lie beyond that range, where its trend is carried on. data.drop leaves it out."
+                f"{column.name!r} runs from {column.range}. Later rows will lie beyond that range, "
+                "where its trend is carried on. data.drop leaves it out."
             )
         if telling := _what_gives_away(column, values[sample], y[sample]):
             yield (
@@ -122,16 +116,15 @@ def warnings(learned: list[Learned], y: np.ndarray, train: CountedRows) -> Itera
 
 
 def _what_gives_away(column: Column, values: np.ndarray, y: np.ndarray) -> str | None:
-    sizes = np.bincount(y)
+    sizes, order = np.bincount(y), np.argsort(values, kind="stable")
     if isinstance(column, NumberColumn):
-        gaps, order = np.isnan(values), np.argsort(values, kind="stable")
+        gaps = np.isnan(values)
         # Each class must fill one interval. Runs of one label in time are no leak: no slope can use them.
         by_mean_rank = np.argsort(np.bincount(y[order], np.arange(len(y))) / sizes.clip(1))
         mistakes = np.count_nonzero(np.repeat(by_mean_rank, sizes[by_mean_rank]) != y[order])
         pairs = len(y)
     else:
         gaps = values == (column.levels.index("") if "" in column.levels else np.nan)
-        order = np.argsort(values, kind="stable")
         # Each row is guessed by another of its level, so levels of one row prove nothing.
         same_level = np.diff(values[order]) == 0
         pairs, mistakes = int(same_level.sum()), np.count_nonzero(np.diff(y[order])[same_level])

@@ -13,7 +13,7 @@ lazy from scipy.sparse import csr_array, vstack
 from lr_torch.data.dataset import Examples
 from lr_torch.data.labels import LEFT_OUT, Classes, listed, spelling
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.columns import UNSEEN, CategoryColumn, Column, Entry, NumberColumn, Reading
+from lr_torch.data.table.columns import CategoryColumn, Column, Entry, NumberColumn, Reading
 from lr_torch.data.table.kinds import is_id_like
 from lr_torch.data.table.read import read_table
 from lr_torch.data.table.read.cells import (
@@ -92,34 +92,29 @@ class TablePreparation:
             return self._read_column(column, cells_of(column.name, column.missing), options, source)
 
         readings = in_parallel(read_column, self.columns, len(table.rows))
-        rows, notes = (
-            np.arange(len(table.rows)),
-            [*table.notes, *(line for one in readings for line in one.notes)],
-        )
+        rows = np.arange(len(table.rows))
+        notes = [*table.notes, *(line for one in readings for line in one.notes)]
         if classes is not None and self.complete_cases:
-            rows = rows[~_in_any(one.missing for one in readings)]
+            rows = rows[~in_any(one.missing for one in readings)]
             notes.append(f"Left out {counted(len(table.rows) - len(rows), 'row')} with a missing cell.")
         else:
-            notes += self._filled_notes(readings)
+            notes += _filled_notes(readings)
         if not len(rows):
             raise InputError(f"{table.source} has no row that can be scored. {' '.join(notes)}")
-        ids, values = self._ids(table, found), [one.values for one in readings]
+        ids = self._ids(table, found)
         table = replace(table, columns=())  # the text takes more memory than the features will
-        pairs = list(zip(self.columns, readings, strict=True))
         return replace(
-            self.examples(values, rows, y, None if weight is None else weight[rows], ids, notes),
-            doubtful=_in_any(one.doubtful for one in readings)[rows],
-            doubtful_columns=[column.name for column, one in pairs if one.doubtful.any()],
-            unseen=_in_any(
-                (one.values == UNSEEN) & isinstance(column, CategoryColumn) for column, one in pairs
-            )[rows],
+            self.examples(readings, rows, y, None if weight is None else weight[rows], ids, notes),
+            doubtful=in_any(one.doubtful for one in readings)[rows],
+            doubtful_columns=[one.column.name for one in readings if np.any(one.doubtful)],
+            unseen=in_any(one.unseen for one in readings)[rows],
         )
 
     def _read_column(self, column: Column, cells: Cells, options: DataOptions, source: Any) -> Reading:
         takes_saved_mark = self.strict and not options.decimal
         if isinstance(column, NumberColumn):
             if takes_saved_mark:  # but a file in other habits leaves 1,234 open
-                is_alike = cells.decimal in (self.habits.decimal, column.decimal)
+                is_alike = self.habits.decimal in (None, cells.decimal) or cells.decimal == column.decimal
                 cells = replace(cells, decimal=column.decimal if is_alike else None)
             column = replace(column, date_order=options.date_order or column.date_order)
             return column.read(cells, self.strict)
@@ -127,30 +122,21 @@ class TablePreparation:
             column.refuse_levels_lost_by_pandas(cells)
         return column.read(replace(cells, decimal=self.habits.decimal) if takes_saved_mark else cells)
 
-    def _filled_notes(self, readings: list[Reading]) -> list[str]:
-        filled = {
-            column.name: count
-            for column, one in zip(self.columns, readings, strict=True)
-            if isinstance(column, NumberColumn) and (count := np.count_nonzero(one.missing & one.doubtful))
-        }
-        cells = counted(sum(filled.values()), "missing cell")
-        return [f"Filled {cells} with the training rows' average, in {listed([*filled])}."] if filled else []
-
     def examples(
         self,
-        values: Sequence[np.ndarray],
+        readings: Sequence[Reading],
         rows: np.ndarray,
         y: np.ndarray | None,
         weight: np.ndarray | None,
         ids: dict[str, pl.Series],
-        notes: Sequence[str],
+        notes: Iterable[str],
     ) -> Examples:
         """These `rows` of the columns' values, the labels and the ids. `weight` is that of these rows."""
         width = sum(column.width for column in self.columns)
         mostly_zeros = len(rows) * width > SPARSE_FROM_CELLS and width > SPARSE_FROM_RATIO * len(self.columns)
         dtype = "float64" if self.unpenalised else "float32"
         return Examples(
-            as_features(_encode(self.columns, values, rows, dtype, mostly_zeros and not self.unpenalised)),
+            as_features(_encode(readings, rows, dtype, mostly_zeros and not self.unpenalised)),
             None if y is None else as_tensor(y[rows]),
             None if weight is None else as_tensor(weight),
             {name: cells if len(cells) == len(rows) else cells.gather(rows) for name, cells in ids.items()},
@@ -193,17 +179,10 @@ class TablePreparation:
     def _ids(self, table: Table, found: dict[str, str]) -> dict[str, pl.Series]:
         """The training file's id columns, and any other unused column with an id's name."""
         known = {found.get(name) for name in self.ids}
-        used = {
-            found.get(name or "") for name in (self.target, self.weight, *(one.name for one in self.columns))
-        }
-        return {
-            name: table[name].text()
-            for at, name in enumerate(table.names)
-            if name in known
-            or (
-                name not in used and name != unnamed(at) and is_id_like(name) and table.names.count(name) == 1
-            )
-        }
+        used = set(map(found.get, (self.target, self.weight or "", *(one.name for one in self.columns))))
+        others = [name for at, name in enumerate(table.names) if name not in used and name != unnamed(at)]
+        known |= {name for name in others if is_id_like(name) and table.names.count(name) == 1}
+        return {name: table[name].text() for name in table.names if name in known}
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -259,21 +238,26 @@ def in_parallel[Item, Result](
         return list(pool.map(function, items))
 
 
-def _in_any(masks: Iterable[np.ndarray]) -> np.ndarray:
+def in_any(masks: Iterable[Any]) -> np.ndarray:
     return reduce(np.logical_or, masks)
 
 
-def _encode(
-    columns: Sequence[Column], values: Sequence[np.ndarray], rows: np.ndarray, dtype: str, sparse: bool
-) -> Any:
+def _filled_notes(readings: list[Reading]) -> list[str]:
+    numbers = [one for one in readings if isinstance(one.column, NumberColumn)]
+    filled = {one.column.name: count for one in numbers if (count := (one.missing & one.doubtful).sum())}
+    cells = counted(sum(filled.values()), "missing cell")
+    return [f"Filled {cells} with the training rows' average, in {listed([*filled])}."] if filled else []
+
+
+def _encode(readings: Sequence[Reading], rows: np.ndarray, dtype: str, sparse: bool) -> Any:
     """(len(rows), features): a NumPy array or a SciPy CSR matrix of these rows of each column's values."""
-    *offsets, width = np.cumsum([0, *(column.width for column in columns)]).tolist()
+    *offsets, width = np.cumsum([0, *(one.column.width for one in readings)]).tolist()
     starts = range(0, max(len(rows), 1), BLOCK_ROWS)
 
     def entries(start: int) -> Iterator[Entry]:
         block = rows[start : start + BLOCK_ROWS]
-        for column, its_values, offset in zip(columns, values, offsets, strict=True):
-            for at, features, entry in column.entries(its_values[block], sparse):
+        for one, offset in zip(readings, offsets, strict=True):
+            for at, features, entry in one.column.entries(one.values[block], sparse):
                 yield at, features + offset, entry
 
     def sparse_block(start: int) -> Any:

@@ -50,30 +50,23 @@ def example_rows(table: Table, target: str, weight_name: str | None) -> tuple[Ta
 
 
 def choose_classes(
-    cells: Cells,
-    found: Levels,
-    counts: np.ndarray | None,
-    options: DataOptions,
-    reference: Label | None,
-    declared: bool,
+    cells: Cells, found: Levels, counts: np.ndarray | None, options: DataOptions, reference: Label | None
 ) -> Classes:
-    """The target's classes. A `declared` target is taken as classes whatever it holds."""
+    """A target that is declared categorical is taken as classes whatever it holds."""
     missing = set(cells.missing.among(MISSING_LABELS)) - {label_key(one) for one in options.classes or ()}
     if "+" in found.names:
         missing -= {"-", "--"}
     totals = zip(found.names, np.bincount(found.codes, counts).tolist(), strict=True)
     labels = {name: total for name, total in totals if label_key(name) not in missing}
-    if not (declared or options.classes):
+    if not (cells.is_categorical or options.classes):
         _refuse_quantities(cells, labels)
         _refuse_slips(cells, found, labels)
     if len(labels) < 2:
         held = f"only one class, {listed([*labels])}" if labels else "no labels"
-        blank = np.count_nonzero(found.missing()) if labels else 0
-        hint = f" It is empty in {counted(blank, 'row')}: if that is the other class, write a label there."
-        raise InputError(
-            f"The target {cells.name!r} has {held}. A model needs at least two classes."
-            + (hint if blank else "")
-        )
+        problem = f"The target {cells.name!r} has {held}. A model needs at least two classes."
+        if labels and (blank := np.count_nonzero(found.missing())):
+            problem += f" It is empty in {counted(blank, 'row')}: if that is the other class, write a label."
+        raise InputError(problem)
     return Classes.choose(labels, options.classes, options.positive, reference, as_written=True)
 
 
@@ -97,9 +90,8 @@ def read_labels(
         problem = f"is no label. The target is missing in {rows}. Fill in or delete such rows."
         if training:
             problem += " data.complete_cases leaves them out."
-            problem += " If it is a class, list all classes in data.classes." * bool(
-                found.names[found.codes[first]]
-            )
+        if training and found.names[found.codes[first]]:
+            problem += " If it is a class, list all classes in data.classes."
         raise cells.error(first, problem)
     notes = [f"Left out {rows} with no label."] if missing.any() else []
     if others := np.count_nonzero((y == LEFT_OUT) & ~missing):

@@ -217,11 +217,9 @@ def share(mask: pl.Series) -> float:
     return int(mask.sum()) / max(len(mask), 1)
 
 
-def spread(index: np.ndarray, most: int) -> np.ndarray:
-    """At most `most` members of `index`, drawn from all of it and in their order."""
-    if len(index) <= most:
-        return index
-    return index[np.sort(np.random.default_rng(0).choice(len(index), most, replace=False))]
+def sample_of(rows: int, most: int) -> np.ndarray:
+    """At most `most` positions among so many rows, drawn from all of them and in order."""
+    return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
 
 
 def counted(count: int | np.integer, noun: str) -> str:

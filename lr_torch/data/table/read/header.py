@@ -38,20 +38,27 @@ def to_table(
 ) -> Table:
     """The table in a grid. `wanted` are names that the header is expected to hold."""
     filled = np.flatnonzero(~blank_rows(grid.cells))
-    top, has_header = _locate(grid, filled, source, wanted, header_row)
-    header = grid.cells.row(top) if has_header else [None] * grid.cells.width
-    names = [" ".join((cell or "").split()) for cell in header]
+    if header_row and header_row - 1 not in filled:
+        raise InputError(f"data.header_row: row {header_row} of {source} is empty.")
+    places = filled[filled + 1 >= (header_row or 0)][:HEAD_ROWS]
+    if not len(places):
+        return Table(source, (), (), places)
+    head = _rows(grid.cells[places])
+    first, has_header = _find_header(head, wanted) if header_row is None else (0, header_row > 0)
+    # At the top of a text file with no header, `,,` is a row like any other.
+    top = 0 if grid.text and not (first or has_header) else int(places[first])
+    names = head[first] if has_header else [""] * grid.cells.width
     notes = list(grid.text.notes if grid.text else ())
     if skipped := np.count_nonzero(filled < top):
         notes.append(f"Skipped {counted(skipped, 'row')} above the table. data.header_row overrules.")
 
     start, habits = top + has_header, grid.habits
-    below = filled[filled > top][:HEAD_ROWS]
-    subheadings = _subheadings(_rows(grid.cells[below]), names, usual) if has_header else []
+    subheadings = _subheadings(head[first + 1 :], names, usual) if has_header else []
     if subheadings:
-        start = int(below[len(subheadings) - 1]) + 1
+        below = places[first + 1 :][: len(subheadings)]
+        start = int(below[-1]) + 1
         habits = replace(habits, subheadings="\n".join(cell for row in subheadings for cell in row if cell))
-        notes.append(f"Skipped {numbered(below[: len(subheadings)] + 1)}: units or a second header.")
+        notes.append(f"Skipped {numbered(below + 1)}: units or a second header.")
     columns, rows, row_notes = _body(grid, start, [names, *subheadings], source)
 
     used = [at for at, column in enumerate(columns) if names[at] or not _is_empty(column)]
@@ -89,7 +96,7 @@ def _body(
             notes.append(f'Skipped {counted(lines, "empty line")}. Write "" for a row whose cell is missing.')
     if len(repeats := _header_repeats(body, headings[0], start, source)):
         for first in repeats:
-            again = _rows(body.slice(first, len(headings)))
+            again = _rows(body.slice(first, len(headings)).cast(pl.String))
             is_row[first : first + (len(headings) if again[1:] == headings[1:] else 1)] = False
         notes.append(
             f"Skipped {counted(len(repeats), 'repeat')} of the header, at {numbered(start + repeats + 1)}."
@@ -99,46 +106,14 @@ def _body(
     return body.get_columns(), rows, notes
 
 
-def _locate(
-    grid: Grid, filled: np.ndarray, source: str, wanted: Sequence[str], header_row: int | None
-) -> tuple[int, bool]:
-    """The table's first row, and whether that is a header. `filled` are the rows that are not blank."""
-    if header_row:
-        if header_row - 1 not in filled:
-            raise InputError(f"data.header_row: row {header_row} of {source} is empty.")
-        return header_row - 1, True
-    if not len(filled):
-        return 0, False
-    start, has_header = (
-        (0, False) if header_row == 0 else find_header(_rows(grid.cells[filled[:HEAD_ROWS]]), wanted)
-    )
-    # At the top of a text file with no header, `,,` is a row like any other.
-    return 0 if grid.text and not (start or has_header) else int(filled[start]), has_header
-
-
 def _rows(cells: pl.DataFrame) -> list[Row]:
-    return [[" ".join(str(cell).split()) if cell is not None else "" for cell in row] for row in cells.rows()]
+    return [[" ".join(cell.split()) if cell else "" for cell in row] for row in cells.rows()]
 
 
-def find_header(head: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
+def _find_header(rows: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
     """Where the table starts among these rows, and whether that row is a header."""
     known = {loose(name) for name in wanted if not _VALUE.fullmatch(name)}
-    places = [at for at, row in enumerate(head) if not _is_header_again(at, row, head, known)]
-    start, has_header = _find_header([head[at] for at in places], known)
-    return places[start], has_header
-
-
-def _is_header_again(at: int, row: Row, head: list[Row], known: set[str]) -> bool:
-    """Whether this is a copy of an earlier row of words that stand in no other row, as in joined exports."""
-    cells = [(column, cell) for column, cell in enumerate(row) if cell]
-    if head.index(row) == at or len(cells) < 2 or any(_VALUE.fullmatch(cell) for _, cell in cells):
-        return False
-    others = {tuple(other) for other in head if other != row}
-    is_apart = not any(other[column] == cell for other in others for column, cell in cells)
-    return is_apart and (len(others) > 2 or not known.isdisjoint(map(loose, row)))
-
-
-def _find_header(head: list[Row], known: set[str]) -> tuple[int, bool]:
+    head = [row for at, row in enumerate(rows) if rows.index(row) == at or not _is_header(row, rows, known)]
     body = head[len(head) // 2 :]
     width = sum(any(column) for column in zip(*body, strict=True))
     top = head[: HEAD_ROWS // 2]
@@ -155,20 +130,30 @@ def _find_header(head: list[Row], known: set[str]) -> tuple[int, bool]:
     # Years as column names look like data, so a wanted name outranks the votes.
     best = max([*above, *(at for at in wide if at == first_data)], key=likeness)
     if likeness(best)[0] and (best in above or _is_unique(top[best], head, known)):
-        return best, True
+        return rows.index(top[best]), True
     if above:
-        return max(above, key=likeness), True
+        return rows.index(top[max(above, key=likeness)]), True
     if _is_numbered_header(top[first_data]):
-        return first_data, True
-    return next(at for at, vote in enumerate(votes) if vote > 0), False
+        return rows.index(top[first_data]), True
+    return rows.index(next(row for row, vote in zip(top, votes, strict=True) if vote > 0)), False
+
+
+def _is_header(repeated: Row, rows: list[Row], known: set[str]) -> bool:
+    """Whether a row that repeats is of words that stand in no other row, as the header of joined exports."""
+    cells = [(column, cell) for column, cell in enumerate(repeated) if cell]
+    if len(cells) < 2 or any(_VALUE.fullmatch(cell) for _, cell in cells):
+        return False
+    others = {tuple(other) for other in rows if other != repeated}
+    is_apart = not any(other[column] == cell for other in others for column, cell in cells)
+    return is_apart and (len(others) > 2 or not known.isdisjoint(map(loose, repeated)))
 
 
 def _votes_for_data(rows: list[Row], body: list[Row]) -> list[int]:
     """For each row, the cells that are like those further down, less the words that stand above numbers."""
-    votes = [0] * len(rows)
+    votes, every = [0] * len(rows), [*rows, *(row for row in body if row not in rows)]
     for at in range(min(len(body[0]), VOTING_COLUMNS)):
         numbers = _are_values([row[at] for row in body if _is_filled(row[at])])
-        seen = Counter(label_key(row[at]) for row in (*rows, *(row for row in body if row not in rows)))
+        seen = Counter(label_key(row[at]) for row in every)
         for position, cell in enumerate(row[at] for row in rows):
             if not _is_filled(cell):
                 continue
@@ -209,12 +194,12 @@ def _subheadings(rows: list[Row], names: Row, usual: Habits | None) -> list[Row]
         known = {"", *usual.subheadings.split("\n")}
         return list(takewhile(known.issuperset, rows[:MOST_SUBHEADINGS]))
     rows = list(takewhile(names.__ne__, rows))  # up to the next of several joined exports
-    below = rows[MOST_SUBHEADINGS:] or rows[-1:]
+    below = [row[:VOTING_COLUMNS] for row in rows[MOST_SUBHEADINGS:] or rows[-1:]]
     columns = [[cell for cell in column if _is_filled(cell)] for column in zip(*below, strict=True)]
 
     def is_subheading(row: Row) -> bool:
         odd = empty = 0
-        for cell, column in zip(row[:VOTING_COLUMNS], columns, strict=False):
+        for cell, column in zip(row, columns, strict=False):
             if not _is_filled(cell) and cell != "-":  # which is how units say that there is none
                 empty += bool(column)
             elif _VALUE.fullmatch(cell) or label_key(cell) in map(label_key, column):
@@ -230,13 +215,12 @@ def _subheadings(rows: list[Row], names: Row, usual: Habits | None) -> list[Row]
 def _header_repeats(body: pl.DataFrame, names: Row, start: int, source: str) -> np.ndarray:
     """The positions of the rows that hold the header again."""
     words = [at for at, name in enumerate(names) if name and not _VALUE.fullmatch(name)]
-    if len(words) < 2 or any(body.dtypes[at] != pl.String for at in words):
+    if len(words) < 2 or set(body[:, words].dtypes) != {pl.String}:
         return np.empty(0, int)
-    header = [loose(names[at]) for at in words]
     # One quick pass over one column finds the few rows to look at.
     any_name = "|".join(r"\s+".join(map(pl.escape_regex, names[at].split())) for at in words[:VOTING_COLUMNS])
     index = body[:, words[0]].str.contains(rf"(?i)^\s*({any_name})\s*$").arg_true().to_numpy()
-    found = [[loose(row[at] or "") for at in words] for row in body[index].rows()]
+    header, *found = ([loose(row[at] or "") for at in words] for row in [names, *body[index].rows()])
     for row, cells in zip(index, found, strict=True):
         if cells != header and sorted(cells) == sorted(header):
             raise InputError(

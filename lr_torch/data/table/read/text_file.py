@@ -3,11 +3,10 @@
 import codecs
 import json
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import polars as pl
 lazy from clevercsv import Detector
@@ -56,9 +55,7 @@ def as_utf8(data: bytes, name: str, given: str | None, usual: Habits) -> tuple[b
             raise InputError(
                 f"{name}, row {row} is not text in {encoding}. Name the file's encoding in data.encoding."
             ) from None
-    data = data.removesuffix(b"\x1a")  # DOS's end of file
-    if b"\0" in data:
-        data = data.replace(b"\0", b"")
+    data = data.removesuffix(b"\x1a").replace(b"\0", b"")  # DOS's end of file, and padding
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return data if data.endswith(b"\n") else data + b"\n", source
@@ -111,16 +108,12 @@ def _width(text: Csv, size: int, source: str) -> int:
 def _grid(text: Csv, width: int, options: DataOptions, usual: Habits) -> Grid:
     """Past its head, a long file's plain number columns are parsed as numbers, in a third of the memory."""
 
-    def parse(part: bytes, schema: pl.Schema, skip_lines: int = 0) -> pl.DataFrame:
-        layout: dict[str, Any] = {
-            "has_header": False,
-            "separator": text.separator,
-            "missing_columns": "insert",
-        }
+    def parse(part: bytes, schema: pl.Schema, skip: int = 0) -> pl.DataFrame:
         if part.startswith((b"x^", b"x\x01")):  # which polars would take for compressed data
             part = codecs.BOM_UTF8 + part
-        return pl.read_csv(part, schema=schema, skip_lines=skip_lines, **layout)
+        return read_csv(part, schema=schema, skip_lines=skip)
 
+    read_csv = partial(pl.read_csv, has_header=False, separator=text.separator, missing_columns="insert")
     data, strings = text.data, pl.Schema({str(position): pl.String for position in range(width)})
     head = data[: data.rfind(b"\n", 0, HEAD_BYTES) + 1]
     lines = head.count(b"\n")
@@ -132,7 +125,11 @@ def _grid(text: Csv, width: int, options: DataOptions, usual: Habits) -> Grid:
     texts = {loose(str(name)) for name in (*(options.ids or ()), *(options.categorical or ()))}
     positions = (re.fullmatch(r"(?:column)?(-?\d{1,9})", name) for name in texts)
     texts |= {str(int(position[1]) % width) for position in positions if position}
-    return Grid(cells, text=text, rest=_read_rest(cells, texts, partial(parse, data, skip_lines=lines)))
+    try:
+        rest = parse(data, pl.Schema({column.name: _type(column, texts) for column in cells}), lines)
+    except pl.exceptions.ComputeError:  # some column does not go on as numbers
+        rest = parse(data, strings, lines)
+    return Grid(cells, text=text, rest=rest)
 
 
 def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
@@ -154,16 +151,6 @@ def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
     """Whether the first line is a wanted name, and is no title above a header that holds more of them."""
     below = (cell for line in lines[1:] for cell in re.split(r'[,;|\t"]', line) + line.split())
     return bool(lines) and loose(lines[0].strip("\"'")) in wanted and wanted.isdisjoint(map(loose, below))
-
-
-def _read_rest(
-    head: pl.DataFrame, texts: Collection[str], parse: Callable[[pl.Schema], pl.DataFrame]
-) -> pl.DataFrame:
-    """The rows below `head`, with its plain number columns as numbers if they go on so, or else as text."""
-    try:
-        return parse(pl.Schema({column.name: _type(column, texts) for column in head}))
-    except pl.exceptions.ComputeError:
-        return parse(head.schema)
 
 
 def _type(column: pl.Series, texts: Collection[str]) -> type[pl.DataType]:
