@@ -1,5 +1,6 @@
 """Cells that are dates or times, read as days since 1970-01-01."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,7 +13,6 @@ NOT_A_DATE = "is not a date. Write it as 2024-01-31, or empty it, or name it in 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 FIRST_YEAR = 1950  # of the hundred that two digits stand for
 SECONDS_A_DAY = 86_400
-ISO_LAYOUTS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
 
 _DATE = r"""(?x)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
     (?P<a>\d{4}|\d\d?|\p{L}{3,9})(?:st|nd|rd|th)? (?P<mark>[-/.\s年])\s*
@@ -55,16 +55,14 @@ def try_dates(cells: Cells) -> Dates:
 
 def _readings(cells: Cells, preferred: str | None) -> list[Dates]:
     """The column under each order that people use with its spelling, the fewest stray cells first."""
-    text = cells.text()
-    starts_with_year = text.drop_nulls().head(1).str.contains(r"^\d{4}-").all()
-    if cells.missing.words:  # which may be dates themselves, such as 9999-12-31
-        text = text.replace(list(cells.missing.words), None)
-    for layout in ISO_LAYOUTS if starts_with_year else ():  # the cheap path for clean columns
-        if _parsed(text.head(20), layout) is not None and (days := _parsed(text, layout)) is not None:
-            return [Dates(days, np.empty(0, int), shaped=len(text))]
+    text = cells.text().replace(list(cells.missing.words), None)  # which may be dates, such as 9999-12-31
+    if text.str.contains(r"^\d{4}-\d\d-").all():  # polars reads ISO dates many times faster
+        with suppress(pl.exceptions.ComputeError):
+            moments = text.str.to_datetime(time_unit="us", strict=False, cache=False)
+            if moments.null_count() == text.null_count():
+                return [Dates(moments.to_physical().to_numpy() / (SECONDS_A_DAY * 1e6), np.empty(0, int))]
 
-    distinct = text.fill_null("").unique()
-    codes = text.fill_null("").cast(pl.Enum(distinct)).to_physical().to_numpy()
+    distinct, codes = cells.distinct()
     words = distinct.str.normalize("NFKC").str.strip_chars().str.to_lowercase()
     present = ~words.is_in(cells.missing.among(MISSING_WORDS)).to_numpy()
     parts = _completed(words).str.extract_groups(_DATE).struct.unnest()
@@ -83,14 +81,6 @@ def _readings(cells: Cells, preferred: str | None) -> list[Dates]:
         stray = np.flatnonzero((present & np.isnan(days))[codes])
         readings.append(Dates(days[codes], stray, order, int(shaped.to_series().to_numpy()[codes].sum())))
     return sorted(readings, key=lambda reading: len(reading.stray))
-
-
-def _parsed(text: pl.Series, layout: str) -> np.ndarray | None:
-    """Days, if every cell has this layout."""
-    moments = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
-    if moments.null_count() > text.null_count():
-        return None
-    return moments.to_physical().to_numpy() / (SECONDS_A_DAY * 1e6)
 
 
 def _completed(words: pl.Series) -> pl.Series:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 
 from lr_torch.data.labels import label_key, listed, spelling, surely_same
 from lr_torch.data.table.read.cells import Cells
@@ -11,7 +10,8 @@ from lr_torch.errors import InputError
 
 # What R, pandas, Excel and databases write for a missing cell. `None`, `-` and `Na` are often levels.
 _MARKS = ("NA", "N/A", "N.A.", "#N/A", "#NA", "<NA>", "NaN", "-NaN", "NaT", "NULL", "Null", "\\N", "?")
-MISSING_TEXT = frozenset((*_MARKS, "na", "n/a", "n.a.", "nan", "-nan", "null"))
+_RARE_MARKS = ("#N/A N/A", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN")
+MISSING_TEXT = frozenset((*_MARKS, *_RARE_MARKS, "na", "n/a", "n.a.", "nan", "-nan", "null"))
 MOST_MERGES = 20  # that are reported for one column
 
 
@@ -32,13 +32,7 @@ def read_levels(
 
     `counts` are how many rows each cell stands for. More than `limit` spellings are refused at once.
     """
-    text = cells.text().fill_null("")
-    # A column's first rows mostly hold all of its values, which saves a pass over it.
-    spellings = text.head(2_000).unique(maintain_order=True)
-    coded = text.cast(pl.Enum(spellings), strict=False)
-    if coded.has_nulls():
-        spellings = text.unique(maintain_order=True)
-        coded = text.cast(pl.Enum(spellings))
+    spellings, codes = cells.distinct()
     if len(spellings) > limit:
         raise InputError(
             f"The column {cells.name!r} has {len(spellings):,} categories, and the limit is {limit:,}. "
@@ -46,8 +40,7 @@ def read_levels(
         )
     if cells.decimal == ",":
         spellings = spellings.str.replace(r"^(\s*-?\d+),(\d+\s*)$", "${1}.${2}")
-    written, codes = spellings.to_list(), coded.to_physical().to_numpy()
-    totals = np.bincount(codes, counts, len(written))
+    written, totals = spellings.to_list(), np.bincount(codes, counts)
 
     marks = {"", *map(label_key, cells.missing.words)}
     groups: dict[str, list[int]] = {}
@@ -56,10 +49,11 @@ def read_levels(
         is_missing = key in marks or (cells.missing.usual and name in MISSING_TEXT)
         groups.setdefault("" if is_missing else key if merge else name, []).append(at)
 
-    positions, merges = np.empty(len(written), codes.dtype), []
+    positions, names, merges = np.empty(len(written), codes.dtype), [], []
     for position, (key, members) in enumerate(groups.items()):
         positions[members] = position
         alike = [written[at] for at in members]
+        names.append(spelling(alike[0]) if key else "")
         if key and len(alike) > 1 and not surely_same(alike):
             raise InputError(
                 f"The column {cells.name!r} holds {listed(alike, 4)}, which differ only in letter case or in "
@@ -68,10 +62,7 @@ def read_levels(
             )
         if len(alike) > 1 if key else any(map(str.strip, alike)):
             shown = ", ".join(f"{listed([written[at]])} ({totals[at]:,.0f})" for at in members)
-            merges.append(
-                f"{cells.name!r}: read {shown} as {listed([spelling(alike[0])]) if key else 'missing'}."
-            )
+            merges.append(f"{cells.name!r}: read {shown} as {listed([names[-1]]) if key else 'missing'}.")
     if len(merges) > MOST_MERGES:
         merges[MOST_MERGES:] = [f"{cells.name!r}: {len(merges) - MOST_MERGES:,} more levels were merged so."]
-    names = [spelling(written[members[0]]) if key else "" for key, members in groups.items()]
     return Levels(names, positions[codes], tuple(merges))

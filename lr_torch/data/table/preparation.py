@@ -145,11 +145,6 @@ class TablePreparation:
 
     def _table(self, source: Any, options: DataOptions, labelled: bool) -> tuple[Table, dict[str, str]]:
         """The table, and its spelling of each of the training file's names that it has."""
-        options = replace(
-            options,
-            ids=list(self.ids),
-            categorical=[column.name for column in self.columns if isinstance(column, CategoryColumn)],
-        )
         table = read_table(source, options, self.header, self.habits)
         table = table.without_empty_rows() if labelled else table
         needed = [column.name for column in self.columns] + ([self.target] if labelled else [])

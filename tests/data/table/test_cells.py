@@ -135,3 +135,20 @@ def test_an_open_date_order_needs_the_option(read_column, in_units):
 def test_a_stray_cell_among_dates_is_named(read_column, stray):
     with pytest.raises(InputError, match=f"row 4, column 'x': '{stray}' is not a date"):
         read_column(["2024-01-05", "2024-02-06", stray])
+
+
+def test_a_short_year_below_iso_dates_is_not_of_the_first_century(read_column, in_units):
+    found = in_units(read_column(["1970-01-31", "70-02-01"], date_order="ymd"))
+    assert found["x"] == pytest.approx([30, 31])
+
+
+def test_dates_that_read_alike_in_both_orders_settle_no_later_one(read_column):
+    preparation = read_column(["01/01/2024", "02/02/2024"]).preparation
+    with pytest.raises(InputError, match=r"data\.date_order"):
+        preparation.read({"x": ["01/02/2024"], "other": ["a"]})
+
+
+def test_a_unit_is_found_in_a_column_that_is_mostly_missing(read_column, in_units):
+    for options in ({}, {"numeric": ["x"]}):
+        found = in_units(read_column([*(f"{weight} kg" for weight in range(12)), *["NA"] * 20], **options))
+        assert found["x"][:12] == pytest.approx(list(range(12)))

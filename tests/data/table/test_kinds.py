@@ -11,7 +11,7 @@ def names(dataset):
 
 
 @pytest.mark.parametrize(
-    "name", ["id", "", "PassengerId", "CUSTOMERID", "order no", "Unnamed: 0", "RowNumber"]
+    "name", ["id", "", "PassengerId", "CUSTOMERID", "order no", "Unnamed: 0", "RowNumber", "MRN", "record"]
 )
 def test_unique_integers_under_an_id_like_name_are_left_out(read_column, name):
     dataset = read_column([5, 3, 8, 1], name)

@@ -221,6 +221,24 @@ def test_a_rare_row_just_outside_the_range_is_doubtful_but_no_warning_and_a_far_
     assert "such as '-999' in row 101" in new_rows(dataset, [*range(100), -999]).notes[0]
 
 
+def test_a_long_tail_gives_no_warning_and_a_small_share_is_not_shown_as_none(read_column):
+    dataset = read_column(range(100))
+    assert not new_rows(dataset, [*range(100), 250]).notes
+    assert "in 1 of 2,500 rows (0.04%)" in new_rows(dataset, [*[50] * 2_499, 9_999]).notes[0]
+
+
+def test_a_cell_that_shows_its_own_form_is_read_whatever_training_had(read_column, in_units):
+    dates, numbers = read_column(["1970-01-02", "1970-03-01"]), read_column(["1.5", "2000"])
+    assert in_units(dates, new_rows(dates, ["31/01/1970", "05/05/1970"]))["x"] == pytest.approx([30, 124])
+    assert in_units(numbers, new_rows(numbers, ["1.234,5", "7"]))["x"] == pytest.approx([1234.5, 7])
+
+
+def test_each_row_of_a_file_with_both_decimal_marks_is_scored_alone(read, write, in_units):
+    dataset = read("x;z;y\n1,234;0.5;0\n2,5;1.5;1\n")
+    alone = dataset.preparation.read(write("x;z\n1,234;0.5\n"))
+    assert in_units(dataset, alone)["x"] == pytest.approx([1.234])
+
+
 def test_an_unseen_level_has_no_interval(fitted, case):
     predictor, _ = fitted(case("loans"), {"l2": 0}, target="default")
     rows = {"income": [40000, 40000, None], "region": ["north", "west", "east"], "used": [0.5] * 3}

@@ -41,7 +41,6 @@ class Grid:
     cells: pl.DataFrame
     habits: Habits = Habits()
     text: Csv | None = None  # of a text file
-    rest: pl.DataFrame | None = None  # a long file's further rows, in which a column may be numbers
 
 
 @dataclass(frozen=True)
@@ -76,6 +75,12 @@ class Cells:
         if self.values.dtype.is_float():
             return self.values.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
         return self.values.cast(pl.String)
+
+    def distinct(self) -> tuple[pl.Series, np.ndarray]:
+        """The distinct texts in order, with "" for an empty cell, and (n,) which of them each cell has."""
+        text = self.text().fill_null("")
+        texts = text.unique(maintain_order=True)
+        return texts, text.cast(pl.Enum(texts)).to_physical().to_numpy()
 
     def error(self, index: int | np.integer, problem: str) -> InputError:
         """An error that names a cell and goes on with `problem`."""

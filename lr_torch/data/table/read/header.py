@@ -22,7 +22,6 @@ from lr_torch.data.table.read.cells import (
     unnamed,
 )
 from lr_torch.data.table.read.quoting import Csv, Row
-from lr_torch.data.table.read.text_file import joined
 from lr_torch.errors import InputError
 lazy from lr_torch.data.table.numbers import MISSING_WORDS
 
@@ -86,8 +85,6 @@ def _body(
     Empty lines, empty rows at the end, and copies of the `headings` are not rows.
     """
     body, notes = grid.cells.slice(start), []
-    if grid.rest is not None:
-        body = pl.DataFrame(list(map(joined, body, grid.rest, strict=False)))
     blank = blank_rows(body)
     is_row = np.logical_or.accumulate(~blank[::-1])[::-1].copy()
     if grid.text and len(gaps := np.flatnonzero(is_row & blank)):
@@ -96,7 +93,7 @@ def _body(
             notes.append(f'Skipped {counted(lines, "empty line")}. Write "" for a row whose cell is missing.')
     if len(repeats := _header_repeats(body, headings[0], start, source)):
         for first in repeats:
-            again = _rows(body.slice(first, len(headings)).cast(pl.String))
+            again = _rows(body.slice(first, len(headings)))
             is_row[first : first + (len(headings) if again[1:] == headings[1:] else 1)] = False
         notes.append(
             f"Skipped {counted(len(repeats), 'repeat')} of the header, at {numbered(start + repeats + 1)}."
@@ -215,7 +212,7 @@ def _subheadings(rows: list[Row], names: Row, usual: Habits | None) -> list[Row]
 def _header_repeats(body: pl.DataFrame, names: Row, start: int, source: str) -> np.ndarray:
     """The positions of the rows that hold the header again."""
     words = [at for at, name in enumerate(names) if name and not _VALUE.fullmatch(name)]
-    if len(words) < 2 or set(body[:, words].dtypes) != {pl.String}:
+    if len(words) < 2:
         return np.empty(0, int)
     # One quick pass over one column finds the few rows to look at.
     any_name = "|".join(r"\s+".join(map(pl.escape_regex, names[at].split())) for at in words[:VOTING_COLUMNS])

@@ -3,10 +3,8 @@
 import codecs
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
 
 import polars as pl
 lazy from clevercsv import Detector
@@ -15,7 +13,6 @@ from lr_torch.data.options import DataOptions
 from lr_torch.data.table.read.cells import MAX_COLUMNS, Grid, Habits, loose
 from lr_torch.data.table.read.quoting import Csv, to_strict, unquoted
 from lr_torch.errors import InputError
-lazy from lr_torch.data.table.kinds import is_id_like
 
 WESTERN = "Windows-1252"
 SEPARATORS = (",", ";", "\t", "|", " ")
@@ -27,11 +24,6 @@ SAMPLE_LINES = 30
 SAMPLE_CHARACTERS = 6_000
 MARKUP = re.compile(rb"(?i)\s*<(\?xml|!doctype|html|table|meta)\b")
 CONTROL_CHARACTER = re.compile(r"[\x01-\x08\x0e-\x19]")
-TOP_ROWS = 100  # titles and the header are among these
-
-# As a number is written back. A cell such as 007 has to stay text.
-_WHOLE = r"^(0|-?[1-9]\d{0,17})$"
-_DECIMAL = r"^-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d+)?$"
 
 
 def as_utf8(data: bytes, name: str, given: str | None, usual: Habits) -> tuple[bytes, str]:
@@ -89,47 +81,25 @@ def read_text(data: bytes, source: str, options: DataOptions, wanted: Sequence[s
     if not text.is_strict():
         text = to_strict(data, text.separator, source)
     try:
-        grid = _grid(text, _width(text, HEAD_BYTES, source), options, usual)
+        cells = _parse(text, HEAD_BYTES, source)
     except pl.exceptions.PolarsError:  # a row is longer than those of the head
-        grid = _grid(text, _width(text, len(text.data), source), options, usual)
+        cells = _parse(text, len(text.data), source)
     letters = re.sub(r"[\0-\x7f]", "", "".join(sorted(set(head)))) if options.encoding else ""
-    return replace(grid, habits=Habits(text.separator, encoding=options.encoding, letters=letters))
+    return Grid(cells, Habits(text.separator, encoding=options.encoding, letters=letters), text)
 
 
-def _width(text: Csv, size: int, source: str) -> int:
-    """The most cells in a row, among the first `size` bytes."""
+def _parse(text: Csv, size: int, source: str) -> pl.DataFrame:
+    """Every cell as text, in as many columns as the longest row in the first `size` bytes has."""
     lines = unquoted(text.data[:size].decode(errors="ignore")).split("\n")
     width = max(line.count(text.separator) for line in lines) + 1
     if width > MAX_COLUMNS:
         raise InputError(f"{source} has {width:,} columns. The limit is {MAX_COLUMNS:,}.")
-    return width
-
-
-def _grid(text: Csv, width: int, options: DataOptions, usual: Habits) -> Grid:
-    """Past its head, a long file's plain number columns are parsed as numbers, in a third of the memory."""
-
-    def parse(part: bytes, schema: pl.Schema, skip: int = 0) -> pl.DataFrame:
-        if part.startswith((b"x^", b"x\x01")):  # which polars would take for compressed data
-            part = codecs.BOM_UTF8 + part
-        return read_csv(part, schema=schema, skip_lines=skip)
-
-    read_csv = partial(pl.read_csv, has_header=False, separator=text.separator, missing_columns="insert")
-    data, strings = text.data, pl.Schema({str(position): pl.String for position in range(width)})
-    head = data[: data.rfind(b"\n", 0, HEAD_BYTES) + 1]
-    lines = head.count(b"\n")
-    is_long = len(data) > 4 * HEAD_BYTES and lines > 2 * TOP_ROWS + (options.header_row or 0)
-    takes_point = text.separator == "," and options.decimal != "comma" and usual.decimal != ","
-    if not (is_long and takes_point and head.count(b'"') % 2 == 0):
-        return Grid(parse(data, strings), text=text)
-    cells = parse(head, strings)
-    texts = {loose(str(name)) for name in (*(options.ids or ()), *(options.categorical or ()))}
-    positions = (re.fullmatch(r"(?:column)?(-?\d{1,9})", name) for name in texts)
-    texts |= {str(int(position[1]) % width) for position in positions if position}
-    try:
-        rest = parse(data, pl.Schema({column.name: _type(column, texts) for column in cells}), lines)
-    except pl.exceptions.ComputeError:  # some column does not go on as numbers
-        rest = parse(data, strings, lines)
-    return Grid(cells, text=text, rest=rest)
+    data, schema = text.data, {str(position): pl.String for position in range(width)}
+    if data.startswith((b"x^", b"x\x01")):  # which polars would take for compressed data
+        data = codecs.BOM_UTF8 + data
+    return pl.read_csv(
+        data, has_header=False, separator=text.separator, schema=schema, missing_columns="insert"
+    )
 
 
 def _separator(head: str, wanted: Sequence[str], usual: Habits) -> str:
@@ -151,20 +121,3 @@ def _is_one_column(lines: list[str], wanted: set[str]) -> bool:
     """Whether the first line is a wanted name, and is no title above a header that holds more of them."""
     below = (cell for line in lines[1:] for cell in re.split(r'[,;|\t"]', line) + line.split())
     return bool(lines) and loose(lines[0].strip("\"'")) in wanted and wanted.isdisjoint(map(loose, below))
-
-
-def _type(column: pl.Series, texts: Collection[str]) -> type[pl.DataType]:
-    below = column[TOP_ROWS:].drop_nulls()
-    if not len(below) or not below.str.contains(_DECIMAL).all():
-        return pl.String
-    words = column[:TOP_ROWS].filter(~column[:TOP_ROWS].str.contains(_DECIMAL))
-    if column.name in texts or any(is_id_like(word) or loose(word) in texts for word in words):
-        return pl.String
-    return pl.Int64 if below.str.contains(_WHOLE).all() else pl.Float64
-
-
-def joined(head: pl.Series, rest: pl.Series) -> pl.Series:
-    """One column from its cells below the header and its further rows: numbers only if both are plain."""
-    if rest.dtype != pl.String and head.str.contains(_WHOLE if rest.dtype.is_integer() else _DECIMAL).all():
-        return pl.concat([head.cast(rest.dtype), rest])
-    return pl.concat([head, rest.cast(pl.String)])

@@ -1,9 +1,8 @@
-"""Parsing a long file's numbers as numbers changes no result and no message."""
+"""A row beyond the head of a file, which shows its separator and width, is read as any other."""
 
 import pytest
 
-from lr_torch.data.options import DataOptions
-from lr_torch.data.table.read import read_table, text_file
+from lr_torch.data.table.read import text_file
 from lr_torch.errors import InputError
 
 ROWS = [f"{9000 - row},{row % 17 / 4:.2f},{row % 5},{'ab'[row % 3 == 0]},{row % 2}" for row in range(2_000)]
@@ -13,12 +12,6 @@ SHORT_HEAD = 5_000
 def table(row=None, text=None):
     rows = [text if at == row else one for at, one in enumerate(ROWS)]
     return "\n".join(["A title", "", "id,amount,count,kind,y", *rows, "", ""])
-
-
-def test_only_plain_number_columns_are_parsed_as_numbers(write, monkeypatch):
-    monkeypatch.setattr(text_file, "HEAD_BYTES", SHORT_HEAD)
-    columns = read_table(write(table()), DataOptions()).columns
-    assert [str(column.dtype) for column in columns] == ["String", "Float64", "Int64", "String", "Int64"]
 
 
 @pytest.mark.parametrize("row", [20, 150, 1_500])
@@ -33,6 +26,7 @@ def test_only_plain_number_columns_are_parsed_as_numbers(write, monkeypatch):
         "7,inf,2,a,0",
         "7,1,lots,a,0",
         "7,1,2",
+        "7,1,2,a,0,9",
         "7,1,2,a,",
     ],
 )
