@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any, Self
+from itertools import islice
+from typing import Any, Self, SupportsInt
 
 from lr_torch.errors import InputError, suggestion
 
@@ -102,6 +103,16 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     """Names for a message: quoted, and cut short when there are many."""
     shown = ", ".join(repr(name[:60]) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def numbered(rows: Collection[int], most: int = 5) -> str:
+    """`row 3`, or `rows 3, 7`."""
+    shown = ", ".join(map(str, islice(rows, most)))
+    return f"row{'s' * (len(rows) > 1)} {shown}{' and more' * (len(rows) > most)}"
 
 
 def _is_negation(label: str, other: str) -> bool:

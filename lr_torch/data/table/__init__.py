@@ -4,8 +4,8 @@
 2. decide a kind   kinds: what a column holds. numbers, dates and levels read its cells as that
 3. encode          columns: what is learned from the training rows, and the features that it gives
 
-`target` reads the labels and weights, and `overview` tells the user what was done. `preparation` is saved
-with the model, and takes steps 1 and 3 again for each later table.
+`target` reads the labels and weights, `totals` finds a row of totals, and `overview` tells the user what was
+done. `preparation` is saved with the model, and takes steps 1 and 3 again for each later table.
 """
 
 from lr_torch.data.table import read  # first: it and step 2 use each other's files

@@ -13,11 +13,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lr_torch.data.labels import Label, label_key, listed, match_labels, require_label, sort_key, truth
+from lr_torch.data.labels import (
+    Label,
+    counted,
+    label_key,
+    listed,
+    match_labels,
+    require_label,
+    sort_key,
+    truth,
+)
 from lr_torch.data.table.dates import read_dates
 from lr_torch.data.table.levels import MISSING_TEXT, read_levels
 from lr_torch.data.table.numbers import Numbers, read_numbers
-from lr_torch.data.table.read.cells import Cells, Missing, counted
+from lr_torch.data.table.read.cells import Cells, Missing
 from lr_torch.errors import InputError
 from lr_torch.rows.terms import Term
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from lr_torch.data.dataset import Dataset
-from lr_torch.data.labels import LEFT_OUT, Classes, Label, listed, spelling
+from lr_torch.data.labels import LEFT_OUT, Classes, Label, counted, listed, spelling
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table import overview, target
 from lr_torch.data.table.columns import CategoryColumn, Column, NumberColumn, Reading
@@ -16,7 +16,7 @@ from lr_torch.data.table.levels import read_levels
 from lr_torch.data.table.numbers import common_unit, read_numbers
 from lr_torch.data.table.preparation import TablePreparation, in_any, in_parallel, missing_marks
 from lr_torch.data.table.read import read_table
-from lr_torch.data.table.read.cells import Cells, Missing, Table, counted, find_column, find_columns
+from lr_torch.data.table.read.cells import Cells, Missing, Table, find_column, find_columns
 from lr_torch.errors import InputError
 from lr_torch.rows.features import as_tensor
 from lr_torch.rows.splits import are_counts, held_weight
@@ -75,8 +75,7 @@ def load(
     """
     table, roles = _read(options.path if source is None else source, options)
     with table.naming_encoding():
-        table, classes, y, weight, is_counted = _labelled_rows(table, roles, options, sampling)
-    counts = weight if is_counted else None
+        table, classes, y, weight, counts = _labelled_rows(table, roles, options, sampling)
     train, test = _split(y, counts, options.held_out_fraction(unpenalised), seed)
 
     def parse(name: str) -> tuple[Kind, Reading | None]:
@@ -101,7 +100,7 @@ def load(
             raise InputError(f"data.complete_cases leaves no training row of the class {name!r}.")
 
     def weights(rows: CountedRows) -> np.ndarray | None:
-        if weight is None or is_counted:
+        if weight is None or counts is not None:
             return rows.counts
         return weight[rows.index] / (weight[rows.index].mean() if sampling else 1)
 
@@ -152,8 +151,8 @@ def _read(source: Any, options: DataOptions) -> tuple[Table, Roles]:
 
 def _labelled_rows(
     table: Table, roles: Roles, options: DataOptions, sampling: bool
-) -> tuple[Table, Classes, np.ndarray, np.ndarray | None, bool]:
-    """The rows with some weight and a wanted label, the classes, y, the weights, and whether those count."""
+) -> tuple[Table, Classes, np.ndarray, np.ndarray | None, np.ndarray | None]:
+    """The rows with some weight and a wanted label, the classes, y, the weights, and those if they count."""
     table, weight = target.example_rows(table, roles.target, roles.weight)
     counts = weight if weight is not None and not sampling and are_counts(weight) else None
 
@@ -162,9 +161,9 @@ def _labelled_rows(
     classes = target.choose_classes(cells, labels, counts, options, roles.reference.get(roles.target))
     y, notes = target.read_labels(cells, labels, classes, options.complete_cases, training=True)
     kept = y != LEFT_OUT
-    y, weight = y[kept], None if weight is None else weight[kept]
-    lone = target.lone_class_notes(table.rows[kept], y, None if counts is None else weight, classes)
-    return table.keep(kept).noting(*labels.merges, *notes, *lone), classes, y, weight, counts is not None
+    weight, counts = (None if one is None else one[kept] for one in (weight, counts))
+    lone = target.lone_class_notes(table.rows[kept], y[kept], counts, classes)
+    return table.keep(kept).noting(*labels.merges, *notes, *lone), classes, y[kept], weight, counts
 
 
 def _split(

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lr_torch.data.labels import Classes, listed
+from lr_torch.data.labels import Classes, counted, listed
 from lr_torch.data.table.columns import MISSING_LEVEL, Column, NumberColumn, Reading, far_values
 from lr_torch.data.table.kinds import CountedRows, Kind
-from lr_torch.data.table.read.cells import Table, counted
+from lr_torch.data.table.read.cells import Table
 
 MOST_LINES = 40  # in a wider table, columns that were read alike share a line
 MOST_NAMES = 20  # in such a line

@@ -11,23 +11,14 @@ import polars as pl
 lazy from scipy.sparse import csr_array, vstack
 
 from lr_torch.data.dataset import Examples
-from lr_torch.data.labels import LEFT_OUT, Classes, listed, spelling
+from lr_torch.data.labels import LEFT_OUT, Classes, counted, listed, spelling
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.columns import CategoryColumn, Column, Entry, NumberColumn, Reading
 from lr_torch.data.table.kinds import is_id_like
 from lr_torch.data.table.read import read_table
-from lr_torch.data.table.read.cells import (
-    Cells,
-    Habits,
-    Missing,
-    Table,
-    counted,
-    find_column,
-    match_names,
-    unnamed,
-)
-from lr_torch.data.table.read.totals import totals_row
+from lr_torch.data.table.read.cells import Cells, Habits, Missing, Table, find_column, match_names, unnamed
 from lr_torch.data.table.target import distinct_labels, example_rows, read_labels
+from lr_torch.data.table.totals import totals_row
 from lr_torch.errors import InputError, suggestion
 from lr_torch.rows.features import as_features, as_tensor
 from lr_torch.rows.terms import Term

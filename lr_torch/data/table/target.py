@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from lr_torch.data.labels import LEFT_OUT, MAX_CLASSES, Classes, Label, label_key, listed, truth
+from lr_torch.data.labels import LEFT_OUT, MAX_CLASSES, Classes, Label, counted, label_key, listed, truth
 from lr_torch.data.options import DataOptions
 from lr_torch.data.table.levels import Levels, read_levels
 from lr_torch.data.table.numbers import MISSING_WORDS, read_numbers, try_numbers
-from lr_torch.data.table.read.cells import Cells, Missing, Table, counted
-from lr_torch.data.table.read.totals import refuse_totals
+from lr_torch.data.table.read.cells import Cells, Missing, Table
+from lr_torch.data.table.totals import refuse_totals
 from lr_torch.errors import InputError
 
 MISSING_LABELS = MISSING_WORDS - {"none"}  # which is often a class

@@ -3,8 +3,6 @@
 file -> Grid       text_file (with quoting), workbook: every cell, with no meaning yet
 Grid -> Table      header: which rows and columns are the table
 frame -> Table     frames: data frames, Parquet and ARFF, which come with names
-
-`totals` finds a row of totals in a `Table`.
 """
 
 from collections.abc import Sequence
@@ -16,7 +14,7 @@ from typing import Any
 from lr_torch.data.compressed import is_parquet, open_unpacked
 from lr_torch.data.labels import listed
 from lr_torch.data.options import DataOptions
-from lr_torch.data.table.read.cells import Cells, Habits, Table, loose, match_names
+from lr_torch.data.table.read.cells import Habits, Table, loose, match_names
 from lr_torch.data.table.read.frames import (
     ARFF_SIGNATURE,
     PARQUET_SIGNATURE,
@@ -29,8 +27,6 @@ from lr_torch.data.table.read.text_file import as_utf8, read_text
 from lr_torch.data.table.read.workbook import WORKBOOK_SIGNATURES, read_workbook
 from lr_torch.errors import InputError
 lazy from lr_torch.data.table.numbers import shown_decimal_marks
-
-__all__ = ["Cells", "Habits", "Table", "read_table"]
 
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 OPEN_SEPARATORS = (";", "\t")  # files with these come with either decimal mark

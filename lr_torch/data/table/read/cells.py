@@ -12,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from lr_torch.data.labels import Label, find_label, label_key, listed, spelling
+from lr_torch.data.labels import Label, counted, find_label, label_key, listed, numbered, spelling
 from lr_torch.data.table.read.quoting import Csv
 from lr_torch.errors import InputError, suggestion
 
@@ -225,12 +225,3 @@ def share(mask: pl.Series) -> float:
 def sample_of(rows: int, most: int) -> np.ndarray:
     """At most `most` positions among so many rows, drawn from all of them and in order."""
     return np.sort(np.random.default_rng(0).choice(rows, min(rows, most), replace=False))
-
-
-def counted(count: int | np.integer, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
-def numbered(rows: np.ndarray, most: int = 5) -> str:
-    """`row 3`, or `rows 3, 7`."""
-    return f"row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:most]))}{' and more' * (len(rows) > most)}"

@@ -9,18 +9,8 @@ from itertools import takewhile
 import numpy as np
 import polars as pl
 
-from lr_torch.data.labels import label_key
-from lr_torch.data.table.read.cells import (
-    Grid,
-    Habits,
-    Table,
-    blank_rows,
-    counted,
-    is_blank,
-    loose,
-    numbered,
-    unnamed,
-)
+from lr_torch.data.labels import counted, label_key, numbered
+from lr_torch.data.table.read.cells import Grid, Habits, Table, blank_rows, is_blank, loose, unnamed
 from lr_torch.data.table.read.quoting import Csv, Row
 from lr_torch.errors import InputError
 lazy from lr_torch.data.table.numbers import MISSING_WORDS
@@ -43,10 +33,10 @@ def to_table(
     if not len(places):
         return Table(source, (), (), places)
     head = _rows(grid.cells[places])
-    first, has_header = _find_header(head, wanted) if header_row is None else (0, header_row > 0)
+    first_row, has_header = _first_row(head, wanted) if header_row is None else (head[0], header_row > 0)
+    first, names = head.index(first_row), first_row if has_header else [""] * grid.cells.width
     # At the top of a text file with no header, `,,` is a row like any other.
     top = 0 if grid.text and not (first or has_header) else int(places[first])
-    names = head[first] if has_header else [""] * grid.cells.width
     notes = list(grid.text.notes if grid.text else ())
     if skipped := np.count_nonzero(filled < top):
         notes.append(f"Skipped {counted(skipped, 'row')} above the table. data.header_row overrules.")
@@ -95,9 +85,8 @@ def _body(
         for first in repeats:
             again = _rows(body.slice(first, len(headings)))
             is_row[first : first + (len(headings) if again[1:] == headings[1:] else 1)] = False
-        notes.append(
-            f"Skipped {counted(len(repeats), 'repeat')} of the header, at {numbered(start + repeats + 1)}."
-        )
+        where = numbered(start + repeats + 1)
+        notes.append(f"Skipped {counted(len(repeats), 'repeat')} of the header, at {where}.")
     rows = start + np.flatnonzero(is_row)
     body = body.head(len(rows)) if is_row[: len(rows)].all() else body.filter(is_row)
     return body.get_columns(), rows, notes
@@ -107,32 +96,28 @@ def _rows(cells: pl.DataFrame) -> list[Row]:
     return [[" ".join(cell.split()) if cell else "" for cell in row] for row in cells.rows()]
 
 
-def _find_header(rows: list[Row], wanted: Sequence[str]) -> tuple[int, bool]:
-    """Where the table starts among these rows, and whether that row is a header."""
+def _first_row(rows: list[Row], wanted: Sequence[str]) -> tuple[Row, bool]:
+    """The row with which the table starts, and whether it is a header."""
     known = {loose(name) for name in wanted if not _VALUE.fullmatch(name)}
     head = [row for at, row in enumerate(rows) if rows.index(row) == at or not _is_header(row, rows, known)]
-    body = head[len(head) // 2 :]
+    top, body = head[: HEAD_ROWS // 2], head[len(head) // 2 :]
     width = sum(any(column) for column in zip(*body, strict=True))
-    top = head[: HEAD_ROWS // 2]
-    wide = [at for at, row in enumerate(top) if 2 * sum(map(bool, row)) > width] or [0]
+    wide = [row for row in top if 2 * sum(map(bool, row)) > width] or top[:1]  # unlike a title
+    data = [row for row, votes in zip(top, _votes_for_data(top, body), strict=True) if votes > 0]
+    above = list(takewhile(lambda row: row not in data, wide))
 
-    votes = _votes_for_data(top, body)
-    first_data = next((at for at in wide if votes[at] > 0), len(top))
-    above = [at for at in wide if at < first_data]
-
-    def likeness(at: int) -> tuple[int, int]:
-        cells = {loose(cell) for cell in top[at] if cell}
+    def likeness(row: Row) -> tuple[int, int]:
+        cells = {loose(cell) for cell in row if cell}
         return len(cells & known), len(cells)
 
-    # Years as column names look like data, so a wanted name outranks the votes.
-    best = max([*above, *(at for at in wide if at == first_data)], key=likeness)
-    if likeness(best)[0] and (best in above or _is_unique(top[best], head, known)):
-        return rows.index(top[best]), True
+    # Years as names look like data, so a wanted name outranks the votes, unless it is a value of its column.
+    best = max(wide[: len(above) + 1], key=likeness)
+    named = (at for at, cell in enumerate(best) if loose(cell) in known)
+    if any(sum(row[at] == best[at] for row in head) == 1 for at in named):
+        return best, True
     if above:
-        return rows.index(top[max(above, key=likeness)]), True
-    if _is_numbered_header(top[first_data]):
-        return rows.index(top[first_data]), True
-    return rows.index(next(row for row, vote in zip(top, votes, strict=True) if vote > 0)), False
+        return max(above, key=likeness), True
+    return (wide[0], True) if _is_numbered_header(wide[0]) else (data[0], False)
 
 
 def _is_header(repeated: Row, rows: list[Row], known: set[str]) -> bool:
@@ -170,12 +155,6 @@ def _is_numbered_header(row: Row) -> bool:
     first = int(numbers[0])
     counts_up = [int(cell) for cell in numbers] == list(range(first, first + len(numbers)))
     return counts_up and (len(numbers) > 3 if first == 0 else 1900 < first < 2100 and len(numbers) < len(row))
-
-
-def _is_unique(row: Row, head: list[Row], known: set[str]) -> bool:
-    """Whether a wanted name in this row is not merely a value of its column."""
-    named = (at for at, cell in enumerate(row) if loose(cell) in known)
-    return any(sum(other[at] == row[at] for other in head) == 1 for at in named)
 
 
 def _is_empty(column: pl.Series) -> bool:
