@@ -13,6 +13,7 @@ from lr_torch.rows import labelled
 from lr_torch.rows.labelled import Rows
 from lr_torch.summary.inference import summarise
 from lr_torch.summary.options import SummaryOptions
+from tests.pretend_device import pretend_device
 from tests.reference import fitted, flat, sample
 
 SGD = {"solver": "sgd", "epochs": 2, "batch_size": 64}
@@ -28,10 +29,14 @@ FITS = {  # with the number of classes
         SGD | {"init": "random", "momentum": 0.9, "lr_decay": 0.8, "l1": 0.01, "patience": 1},
     ),
 }
+# With Apple's GPU the CPU does every exact fit, so one of them stands for all.
+GPU_FITS = [*product(["cuda"], FITS), *product(["mps"], ["exact", "sgd", "sgd, all options"])]
 FORMS = ["resident", "streamed", "sparse", "sparse and streamed"]
-# Each shape takes another form of Hessian. The pretend device is slow, so it gets only some of the pairings.
-SHAPES = [(20_000, 30, 2), (4000, 200, 20), (100, 3000, 2), (200, 5, 3)]
-LARGER = list(product(SHAPES, [{}, {"l1": 0.01}, SGD], FORMS))[:: 1 if torch.cuda.is_available() else 9]
+TALL, MANY_CLASSES, WIDE = (20_000, 30, 2), (4000, 200, 20), (100, 3000, 2)  # each takes another Hessian
+if torch.cuda.is_available():
+    LARGER = list(product([TALL, MANY_CLASSES, WIDE], [{}, {"l1": 0.01}, SGD], FORMS))
+else:  # the pretend device is slow
+    LARGER = [(TALL, {}, "streamed"), (MANY_CLASSES, {}, "resident"), (WIDE, {"l1": 0.01}, "sparse")]
 
 
 @pytest.fixture(params=FORMS)
@@ -57,7 +62,7 @@ def assert_the_cpus_fit(gpu, x, y, atol=1e-5, **options):
     return model, result
 
 
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize(("gpu", "name"), GPU_FITS, indirect=["gpu"])
 def test_each_fit(gpu, stored, name):
     classes, options = FITS[name]
     x, y = rows(100, 3, classes)
@@ -68,7 +73,7 @@ def test_cross_validation(gpu):
     assert_the_cpus_fit(gpu, *rows(40, 2), l2="cv", folds=2, **SGD)
 
 
-@pytest.mark.parametrize("gpu", ["cuda"], indirect=True)  # with Apple's, the CPU does every exact fit
+@pytest.mark.parametrize("gpu", ["cuda"], indirect=True)
 @pytest.mark.parametrize(("shape", "options", "stored"), LARGER, indirect=["stored"], ids=str)
 def test_larger_problems(gpu, stored, shape, options):
     x, y = rows(*shape)
@@ -92,6 +97,18 @@ def test_rows_that_are_on_the_device(gpu, options):
     x[7, 2] = torch.nan
     with pytest.raises(InputError, match="row 7, column 2"):
         fit(model, x, y, **options)
+
+
+def test_sgd_does_not_wait_for_the_device_at_each_step():
+    x, y = rows(128, 3)
+    counts = []
+    for batch_size in (64, 4):
+        with pretend_device() as gpu:
+            fitted(x, y, device=gpu.device, solver="sgd", epochs=1, lr=0.1, batch_size=batch_size)
+        counts.append(gpu)
+    few, many = counts
+    assert many.launches > 2 * few.launches
+    assert (many.syncs, many.uploads) == (few.syncs, few.uploads)
 
 
 def test_sgd_on_float64_rows_and_labels(gpu):

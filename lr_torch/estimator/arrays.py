@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from torch import Tensor
 
 from lr_torch.errors import InputError
-from lr_torch.rows.devices import storable
+from lr_torch.rows.devices import supported_dtype
 from lr_torch.rows.features import Features, as_features
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.sparse import SparseRows
@@ -88,7 +88,7 @@ def on_host(values: Any) -> Any:
 def like(X: Any, result: Tensor) -> Any:
     """A tensor on X's device if X is a tensor, and otherwise an array."""
     if isinstance(X, Tensor):
-        return result.to(storable(result.dtype, X.device)).to(X.device)
+        return result.to(supported_dtype(result.dtype, X.device)).to(X.device)
     return in_namespace_of(X, result.numpy(force=True))
 
 

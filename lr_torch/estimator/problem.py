@@ -19,7 +19,7 @@ from torch.overrides import TorchFunctionMode
 from lr_torch.errors import InputError
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import Objective
-from lr_torch.rows.devices import plain_modes, storable, with_float64
+from lr_torch.rows.devices import plain_modes, supported_dtype, with_float64
 from lr_torch.rows.features import Features, as_tensor, exceeds_float32
 from lr_torch.rows.labelled import Rows
 
@@ -159,4 +159,4 @@ class _NoRandomWeights(TorchFunctionMode):
 
 def holder(dtype: torch.dtype, device: torch.device) -> torch.device:
     """The device, or the CPU if the device would have to round this dtype."""
-    return device if storable(dtype, device) == dtype else torch.device("cpu")
+    return device if supported_dtype(dtype, device) == dtype else torch.device("cpu")

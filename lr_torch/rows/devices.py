@@ -59,7 +59,7 @@ def device_for(x: object, device: torch.device) -> torch.device:
     return device if isinstance(x, torch.Tensor) else with_float64(device)
 
 
-def storable(dtype: torch.dtype, device: torch.device) -> torch.dtype:
+def supported_dtype(dtype: torch.dtype, device: torch.device) -> torch.dtype:
     """This dtype, or float32 where the device has no float64."""
     return torch.float32 if dtype == torch.float64 and with_float64(device) != device else dtype
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from lr_torch.errors import InputError
 from lr_torch.objective import Block, Likelihood, Objective, likelihood_of
 from lr_torch.rows import processes
-from lr_torch.rows.devices import device_for, storable, with_float64
+from lr_torch.rows.devices import device_for, supported_dtype, with_float64
 from lr_torch.rows.features import Features, as_features, as_tensor, block_rows, delivered, spans
 from lr_torch.rows.processes import Group
 
@@ -56,7 +56,7 @@ class Rows:
             x = x.to(with_float64(device))
         elif _fits(x, device):
             x = x.to(device)
-        y = y.to(x.device, storable(y.dtype, x.device))
+        y = y.to(x.device, supported_dtype(y.dtype, x.device))
         weight = None if weight is None else weight.to(x.device)
         return cls(x, y, weight, None, device, group, totals, count)
 
@@ -83,7 +83,7 @@ class Rows:
 
     def with_class_weight(self, class_weight: Tensor) -> Rows:
         """These rows, with each one's weight multiplied by its class's."""
-        on_device = class_weight.to(self.device, storable(class_weight.dtype, self.device))
+        on_device = class_weight.to(self.device, supported_dtype(class_weight.dtype, self.device))
         return replace(self, class_weight=on_device, class_totals=self.class_totals * class_weight)
 
     def weighted(self, weight: Tensor) -> Rows:
