@@ -135,11 +135,11 @@ def _votes_for_data(rows: list[Row], body: list[Row]) -> list[int]:
     votes, every = [0] * len(rows), [*rows, *(row for row in body if row not in rows)]
     for at in range(min(len(body[0]), VOTING_COLUMNS)):
         numbers = _are_values([row[at] for row in body if _is_filled(row[at])])
-        seen = Counter(label_key(row[at]) for row in every)
+        seen = Counter(row[at].casefold() for row in every)
         for position, cell in enumerate(row[at] for row in rows):
             if not _is_filled(cell):
                 continue
-            repeats = seen[label_key(cell)]
+            repeats = seen[cell.casefold()]
             if not numbers:
                 votes[position] += repeats > 2
             else:
