@@ -61,9 +61,9 @@ def read_numbers(cells: Cells, unit: str = "", strict: bool = False) -> Numbers:
     return numbers if rival is None else replace(numbers, mark=None)
 
 
-def try_numbers(cells: Cells, unit: str = "") -> Numbers:
+def try_numbers(cells: Cells) -> Numbers:
     """As many of the cells as can be read as numbers."""
-    return _best_reading(cells, unit, cells.missing.among(MISSING_WORDS), strict=False)[0]
+    return _best_reading(cells, "", cells.missing.among(MISSING_WORDS), strict=False)[0]
 
 
 def common_unit(cells: Cells) -> str:

@@ -15,18 +15,18 @@ FEWEST_SUMMED = 4
 MOST_COLUMNS = 100
 
 _TOTAL = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|合計|合计|总计|итого)"
+_SUBTOTAL = rf"(?i)^\s*{_TOTAL}\b|\b{_TOTAL}\s*$"
 _LAST_ROW_WORD = re.compile(rf"({_TOTAL}|overall|average|mean)\b.{{0,20}}", re.IGNORECASE)
 
 
-def refuse_totals(table: Table, suspects: np.ndarray | None = None) -> None:
-    """`suspects` are the positions of rows higher up that have an odd label, as a subtotal has."""
-    row = totals_row(table)
-    if row is None and suspects is not None and len(suspects):
-        texts = [column.gather(suspects) for column in table.columns[:MOST_COLUMNS]]
-        pattern = rf"(?i)^\s*{_TOTAL}\b|\b{_TOTAL}\s*$"
-        said = [text.cast(pl.String).str.contains(pattern).fill_null(False).to_numpy() for text in texts]
-        gaps = [text.is_null().to_numpy() for text in texts]
-        row = next(iter(table.rows[suspects[np.any(said, axis=0) & np.any(gaps, axis=0)]]), None)
+def refuse_totals(table: Table, suspects: np.ndarray) -> None:
+    """`suspects` are the positions of rows with a rare label or none, as a subtotal has."""
+    row, columns = totals_row(table), table.columns[:MOST_COLUMNS]
+    suspects = suspects[np.any([column.gather(suspects).is_null() for column in columns], axis=0)]
+    for column in (column for column in columns if column.dtype == pl.String and len(suspects)):
+        said = suspects[column.gather(suspects).str.contains(_SUBTOTAL).arg_true()]
+        if len(said) and column.str.contains(_SUBTOTAL).sum() <= 2 * len(said):  # or else it is a category
+            row = row or table.rows[said[0]]
     if row is not None:
         raise InputError(f"{table.source}, row {row} is a row of totals, not an example. Delete it.")
 

@@ -279,6 +279,11 @@ def test_total_may_be_a_category(read):
     assert len(read("damage,a,y\nnone,1,0\nsome,5,1\nnone,2,1\nsome,4,0\nTotal,3,1\n").train.x) == 5
 
 
+def test_total_may_be_the_category_of_a_row_with_no_label(read):
+    rows = "Total loss,1,0\ndent,5,1\nTotal loss,2,1\ndent,4,0\n" * 4
+    assert len(read(f"damage,a,y\nTotal loss,3,\n{rows}", complete_cases=True).train.x) == 16
+
+
 @pytest.mark.parametrize("name", ["book.xlsx", "book.xls", "book.ods"])
 def test_text_is_read_whatever_its_name(read, write, name):
     assert_same(read(write(CLEAN, name)), read(CLEAN))
