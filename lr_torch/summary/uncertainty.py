@@ -20,10 +20,11 @@ from lr_torch.model import LogisticRegression
 from lr_torch.rows.devices import with_float64
 from lr_torch.rows.features import Features, all_logits, spans
 from lr_torch.rows.labelled import Rows
-from lr_torch.solvers.unpenalised.design import Design, by_class
+from lr_torch.solvers.exact.hessians.full import by_class
+from lr_torch.solvers.exact.hessians.triangle import from_blocks, triangle
+from lr_torch.solvers.unpenalised.design import Design
 from lr_torch.solvers.unpenalised.information import errors
 from lr_torch.solvers.unpenalised.solve import LikelihoodFit
-from lr_torch.solvers.unpenalised.triangle import from_blocks, triangle
 from lr_torch.summary.options import require_level
 
 _STORED = np.dtype("<f8")

@@ -23,8 +23,7 @@ from lr_torch.solvers.newton.minimise import Method, minimise
 from lr_torch.solvers.progress import Progress, Solution, State, Steps, Stop
 
 # All of these are relative to J.
-_FLOAT32_NOISE = 2e-8  # in a value from float32 products
-_FLOAT32_REACH = 1e-10  # the least gain that they are asked to find, and what their rounding adds to a gap
+_FLOAT32_REACH = 1e-10  # the least gain that float32 products are asked to find. A gap includes it
 _NEWTON_REACH = 1e-11  # from here, one step with the true Hessian leaves only rounding error
 _FLOAT64_REACH = 1e-18
 
@@ -82,7 +81,6 @@ class Descent(Method[Point, HessianEstimate]):
         self.problem, self.goal, self.rebuilds, self.precise = problem, goal, start.rebuilds, start.precise
         self.point, self.hessian = problem.at(start.theta), start.hessian
         self.is_rough = problem.dtype != torch.float64
-        self.noise = _FLOAT32_NOISE if self.is_rough else Method.noise
         self.gap = math.inf  # of `point`
         self.last_step = torch.zeros_like(start.theta)
         self._gains: list[float] = []  # relative to J, at each step with this Hessian

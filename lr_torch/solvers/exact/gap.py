@@ -16,22 +16,25 @@ but they cannot cancel the gradient without a long move, which is cut short, and
 
 import math
 from dataclasses import dataclass
-from itertools import count
+from functools import reduce
 
 import torch
 from torch import Tensor
 
+from lr_torch import closed_form
 from lr_torch.objective import Block
 from lr_torch.rows.products import linear
 from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
 from lr_torch.solvers.exact.hessians.full import loss_hessian
 from lr_torch.solvers.exact.problem import Point, Problem
 from lr_torch.solvers.newton.lbfgs import dot
+from lr_torch.solvers.progress import Parameters
 
 # The most that a logit may move, against its row's likeliest. Two such moves keep every q above p / 4.
 _LONGEST_MOVE = 0.25
 _ROUNDING = 1e-14  # of a float64 sum, as a share of its terms' sizes. What is left under this counts as 0
 _MARGIN = 0.7  # the search for d leaves room for balancing the intercept
+_REFINEMENTS = 5  # where logits cancel, one step has too few digits, and another mends what it leaves
 _PATIENCE = 5  # steps of conjugate gradients that may fail to halve the bound
 
 
@@ -39,8 +42,17 @@ def duality_gap(
     problem: Problem, point: Point, hessian: HessianEstimate, enough: float, share: float
 ) -> float:
     """A bound on J minus the optimal J, from moving this share of the rows. It aims to be under `enough`."""
-    dual = _Dual(problem, point, share)
-    return dual.gap(dual.newton_step(hessian, _MARGIN * enough))
+    dual, steps = _Dual(problem, point, share), list[Tensor]()
+    gradient, chi2, gap = point.gradient, 0.0, math.inf
+    while len(steps) < _REFINEMENTS:
+        step, hoped = dual.newton_step(hessian, gradient, _MARGIN * enough - chi2)
+        steps.append(step)
+        gradient, chi2, found = dual.moved(steps)
+        is_promising = hoped <= enough or (hessian.is_exact and chi2 <= enough and found < gap / 2)
+        gap = min(gap, found)
+        if gap <= enough or not is_promising:
+            break
+    return gap
 
 
 def penalty_gap(problem: Problem, point: Point, gradient: Tensor, chi2: float = 0.0) -> float:
@@ -65,19 +77,20 @@ class _Dual:
     point: Point
     share: float
 
-    def newton_step(self, hessian: HessianEstimate, enough: float) -> Tensor:
-        """By conjugate gradients on the moving rows' Hessian, with the solver's as the preconditioner.
+    def newton_step(self, hessian: HessianEstimate, gradient: Tensor, enough: float) -> tuple[Tensor, float]:
+        """A step that cancels this gradient, and the bound that it should give.
 
+        It is found by conjugate gradients on the moving rows' Hessian, with the solver's as preconditioner.
         Under L1 only the weights that are not 0 move, and those that the gradient would pull from 0.
         """
-        problem, theta, gradient = self.problem, self.point.theta, self.point.gradient
+        problem, theta = self.problem, self.point.theta
         ridge, l1 = (
             problem.by_column(self.share * problem.objective.l2),
             problem.by_column(problem.objective.l1),
         )
         step, slope, chi2, bounds = torch.zeros_like(theta), gradient, 0.0, []
         free, direction, size, best = None, None, 1.0, step
-        for _ in count():
+        while True:
             bounds.append(penalty_gap(problem, self.point, hessian.centred(slope), chi2))
             best = step if bounds[-1] <= min(bounds) else best
             is_stuck = len(bounds) > _PATIENCE and not min(bounds[-_PATIENCE:]) < min(bounds[:-_PATIENCE]) / 2
@@ -94,44 +107,47 @@ class _Dual:
                 residual = (slope + ridge * step + l1 * signs) * free
             solved = problem.centre_classes(preconditioner.solve(residual))
             last, size = size, dot(residual, solved)
+            if not size > 0:
+                break
             direction = -solved if direction is None else direction * (size / last) - solved
             change = self._gradient_change(direction)
             if not (bend := dot(direction, change + ridge * direction)) > 0:
                 break
             step, slope = step.add(direction, alpha=size / bend), slope.add(change, alpha=size / bend)
             chi2 = dot(step, slope - gradient)
-        return best
+        return best, min(bounds)
 
-    def gap(self, step: Tensor) -> float:
-        """Make the moves, and then a common one of each class's logit that balances the intercepts."""
+    def moved(self, steps: list[Tensor]) -> tuple[Tensor, float, float]:
+        """The gradient that the steps leave, their chi-squared, and the bound once the intercepts balance."""
         problem = self.problem
-        gradient, chi2, masses = self._moved(step, None)
+        balanced = (gradient, chi2, masses) = self._moved(steps, None)
         if problem.intercept and gradient[:, -1].any():
             shift = _balancing_shift(masses, gradient[:, -1])
             if not shift.clamp(min=0).max() - shift.clamp(max=0).min() <= _LONGEST_MOVE:
-                return math.inf
-            gradient, chi2, _ = self._moved(step, shift.to(problem.dtype))
-        gap = penalty_gap(problem, self.point, gradient, chi2)
-        return max(gap, 0.0) if math.isfinite(gap) else math.inf
+                return gradient, chi2, math.inf
+            balanced = self._moved(steps, shift.to(problem.dtype))
+        gap = penalty_gap(problem, self.point, *balanced[:2])
+        return gradient, chi2, max(gap, 0.0) if math.isfinite(gap) else math.inf
 
     def _gradient_change(self, step: Tensor) -> Tensor:
         problem, operands = self.problem, self.problem.operands(step)
         (change,) = problem.rows.add_up(
-            (problem.pulled(self._moves(block, logits, linear(block.x, *operands))[0], block.x),)
+            (problem.pulled(self._moves(block, logits, [operands])[0], block.x),)
             for block, logits in problem.logits(self.point.theta, self.share)
         )
         return problem.balanced(change)
 
-    def _moved(self, step: Tensor, shift: Tensor | None) -> tuple[Tensor, float, Tensor]:
+    def _moved(self, steps: list[Tensor], shift: Tensor | None) -> tuple[Tensor, float, Tensor]:
         """The gradient that the moves leave, their chi-squared, and the intercepts' Hessian on these rows."""
-        problem, operands = self.problem, self.problem.operands(step)
+        problem, operands = self.problem, [self.problem.operands(step) for step in steps]
 
         def share(block: Block, logits: Tensor) -> tuple[Tensor, ...]:
-            moves, lengths = self._moves(block, logits, linear(block.x, *operands), _LONGEST_MOVE, shift)
+            moves, lengths = self._moves(block, logits, operands, _LONGEST_MOVE, shift)
             change, ones = problem.pulled(moves, block.x), moves.new_ones(len(moves), 1)
             terms = torch.zeros_like(change)
             if problem.dtype == torch.float64:
-                terms = problem.pulled(problem.errors(logits, block).abs_(), block.x.abs())
+                errors = closed_form.errors(problem.objective.likelihood, logits, block.target)
+                terms = problem.pulled(errors.abs_() * block.weight[:, None], block.x.abs())
             masses = loss_hessian(problem.objective.likelihood, ones, logits, block.weight.to(ones.dtype))
             return change, terms, (moves * lengths).sum().double(), masses.double()
 
@@ -145,20 +161,23 @@ class _Dual:
         self,
         block: Block,
         logits: Tensor,
-        lengths: Tensor,
+        steps: list[Parameters],
         longest: float = math.inf,
         shift: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """(m, k) s_i (q_i - p_i) when the logits move so far, and those lengths as cut and shifted."""
+        """(m, k) s_i (q_i - p_i), and how far the logits move: by the steps, cut short, then by `shift`."""
         likelihood, weight = self.problem.objective.likelihood, block.weight.to(logits.dtype)[:, None]
+        each = [linear(block.x, *step) for step in steps]
         if logits.ndim == 1:
-            lengths = lengths[:, None].clamp_(-longest, longest)
+            lengths = reduce(torch.add, each)[:, None].clamp_(-longest, longest)
             lengths = lengths if shift is None else lengths + shift
             return weight * likelihood.variance(logits) * lengths, lengths
         # Measured from the likeliest class, a tiny probability's move keeps its digits.
         p = likelihood.probabilities(logits)
         likeliest = p.max(1, keepdim=True).indices
-        lengths = (lengths - lengths.gather(1, likeliest)).clamp_(-longest, longest)
+        lengths = reduce(torch.add, (one - one.gather(1, likeliest) for one in each)).clamp_(
+            -longest, longest
+        )
         lengths = lengths if shift is None else lengths + (shift - shift[likeliest])
         lengths -= (p * lengths).sum(1, keepdim=True)
         return weight * p * lengths, lengths

@@ -17,6 +17,7 @@ from lr_torch.rows.sparse import SparseRows
 from lr_torch.solvers.progress import Parameters, joined, parted
 
 _SMALL = 2**17  # up to this many multiplications a pass, time goes to calling torch, not to arithmetic
+_MOST_ANCHORED = 2**13  # entries of theta. Sorting more would slow each pass
 _FAR = 30  # a column that is this many times as far from 0 as it is wide gets centred
 _ENTRIES_PER_COLUMN = 16  # sparse rows with fewer than this probably leave many columns unused
 
@@ -97,24 +98,21 @@ class Problem:
 
     def value(self, theta: Tensor) -> float:
         """J alone, for half the work."""
-        (loss,) = self.rows.add_up((self._loss(logits, block),) for block, logits in self.logits(theta))
+        (loss,) = self.rows.add_up(self._share(*pair)[:1] for pair in self.logits(theta))
         return self.objective.value(loss, theta[:, : self.rows.width])
 
     def at(self, theta: Tensor) -> Point:
         """J and its gradient, in one pass, at the nearest theta that the products can tell from this one."""
         theta = theta.to(self.dtype).double()
-        loss, gradient = self.rows.add_up(
-            (self._loss(logits, block), self.pulled(self.errors(logits, block), block.x))
-            for block, logits in self.logits(theta)
-        )
+
+        def share(block: Block, logits: Tensor) -> tuple[Tensor, Tensor]:
+            loss, errors = self._share(block, logits)
+            return loss, self.pulled(errors, block.x)
+
+        loss, gradient = self.rows.add_up(share(*pair) for pair in self.logits(theta))
         weight, gradient = theta[:, : self.rows.width], self.balanced(gradient)
         gradient[:, : self.rows.width].add_(weight, alpha=self.objective.l2)
         return Point(theta, self.objective.value(loss, weight), gradient)
-
-    def errors(self, logits: Tensor, block: Block) -> Tensor:
-        """(m, k) s_i (p_i - t_i)."""
-        errors = closed_form.errors(self.objective.likelihood, logits, block.target)
-        return errors.mul_(block.weight.to(errors.dtype)[:, None])
 
     def pulled(self, by_row: Tensor, x: Features) -> Tensor:
         """The sum of each row's features and intercept, times its (m, k) factors, in theta's shape."""
@@ -128,6 +126,12 @@ class Problem:
             yield block._replace(offset=None), logits if block.offset is None else logits.add_(block.offset)
 
     def operands(self, theta: Tensor) -> Parameters:
+        """A weight and a bias that give theta's probabilities, ready for the products."""
+        if len(theta) > 1 and self.dtype == torch.float64 and theta.numel() <= _MOST_ANCHORED:
+            # A huge cell can tie two classes' weights together. Measured from one of them, the
+            # difference between their logits keeps its digits.
+            ordered = theta.sort(dim=0).values
+            theta = theta - ordered.gather(0, ordered.diff(dim=0).argmin(0, keepdim=True))
         weight, bias = parted(theta.to(self.dtype), self.intercept)
         return weight.contiguous(), bias
 
@@ -169,9 +173,17 @@ class Problem:
         strengths[: self.rows.width] = strength
         return strengths
 
-    def _loss(self, logits: Tensor, block: Block) -> Tensor:
-        # In float32, a softmax near 1 would lose the small loss of a well-fitted row.
-        return self.objective.loss(logits if logits.ndim == 1 else logits.double(), block)
+    def _share(self, block: Block, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """The block's share of the loss, and (m, k) s_i (p_i - t_i)."""
+        likelihood = self.objective.likelihood
+        losses, errors = (
+            likelihood.loss(logits, block.target),
+            closed_form.errors(likelihood, logits, block.target),
+        )
+        if logits.ndim > 1:  # a softmax near 1 has lost the digits of a small loss, and its error has not
+            missing = errors.gather(1, block.target[:, None])[:, 0]
+            losses = losses.where(missing < -0.5, -missing.log1p())
+        return block.weight.dot(losses.double()), errors.mul_(block.weight.to(self.dtype)[:, None])
 
     def _blocks(self, share: float = 1.0) -> Iterator[Block]:
         """The rows, centred, with float64 weights that sum to 1."""

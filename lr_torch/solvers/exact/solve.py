@@ -1,6 +1,7 @@
 """The exact solver: choose a start, descend to the optimum, and round the weights to the model's dtype."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -11,12 +12,14 @@ from lr_torch.objective import Objective
 from lr_torch.rows.labelled import Rows
 from lr_torch.solvers.exact.descent import Descent, Goal, Start, descend
 from lr_torch.solvers.exact.hessians import choose
+from lr_torch.solvers.exact.hessians.sample import measure
 from lr_torch.solvers.exact.problem import Problem
 from lr_torch.solvers.exact.row_space import RowSpace
 from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.progress import Parameters, Progress, Solution, State, Steps, Stop, finish, joined
 
 _ROUNDING_SHARE = 0.2  # of the tolerance is left for rounding the weights
+_VALUE_MARGIN = 1.001  # on a rise in J, which has its own rounding error
 _ROUGH_SHARE = 1 / 12  # of the rows give tall data its start,
 _ROUGH_ENTRIES = 2**23  # up to this many entries,
 _ROUGH_ROWS = 30  # if the rarest class then has this many rows for each column
@@ -31,7 +34,8 @@ def solve_penalised(
     polish = options.tol is None and problem.is_small
     goal = Goal((1 - _ROUNDING_SHARE) * options.tolerance, options.max_iter, polish)
     solution, descent = yield from approach(problem, given, goal, resume)
-    return _rounded(solution, descent, given[0].dtype, options.tolerance)
+    last_step = descent.last_step if polish and solution.stop is Stop.OPTIMUM else None
+    return rounded(descent.problem, solution, last_step, given[0].dtype, options.tolerance)
 
 
 def approach(
@@ -104,16 +108,50 @@ def _square_fit(space: RowSpace, goal: Goal) -> Steps[Start]:
     return Start(theta, solution.steps, hessian=choose.diagonal(space.wide, theta))
 
 
-def _rounded(solution: Solution, descent: Descent, dtype: torch.dtype, tolerance: float) -> Solution:
-    """The weights as the model's dtype holds them, with their own objective and gap."""
-    problem, theta, value, stop = descent.problem, solution.theta, solution.value, solution.stop
-    if descent.goal.polish and stop is Stop.OPTIMUM:  # too small a step for J to show, but it still helps
-        theta = theta + descent.last_step
-    parameters = problem.parameters(theta, dtype)
-    if not (returned := problem.theta(*parameters)).equal(solution.theta):
-        value = problem.value(returned)
-    assert solution.gap is not None
-    gap = min(solution.gap + 1.001 * max(value - solution.value, 0), value)
-    if stop is Stop.OPTIMUM and not gap <= tolerance * value:
-        stop = Stop.NEEDS_FLOAT64 if dtype != torch.float64 else Stop.ROUNDING
-    return replace(solution, theta=joined(*parameters), value=value, gap=gap, stop=stop)
+def rounded(
+    problem: Problem, solution: Solution, last_step: Tensor | None, dtype: torch.dtype, tolerance: float
+) -> Solution:
+    """The weights as the model's dtype holds them, with their own objective and gap.
+
+    A `last_step` is too small for J to show, but it still improves the weights.
+    """
+    tries = []
+    for theta in _alternatives(problem, solution.theta, last_step, dtype):
+        parameters = problem.parameters(theta, dtype)
+        returned = problem.theta(*parameters)
+        value = solution.value if returned.equal(solution.theta) else problem.value(returned)
+        gap = min((solution.gap or 0) + _VALUE_MARGIN * max(value - solution.value, 0), value)
+        tries.append(
+            replace(
+                solution, theta=joined(*parameters), value=value, gap=None if solution.gap is None else gap
+            )
+        )
+        if gap <= tolerance * value:
+            break
+    best, stop = (
+        tries[-1] if gap <= tolerance * value else min(tries, key=lambda one: one.value),
+        solution.stop,
+    )
+    if best.gap is not None and best.gap <= tolerance * best.value and stop in (Stop.MAX_ITER, Stop.ROUNDING):
+        stop = Stop.OPTIMUM
+    elif gap > tolerance * value and stop is Stop.OPTIMUM:
+        stop = Stop.ROUNDING if dtype == torch.float64 else Stop.NEEDS_FLOAT64
+    return replace(best, stop=stop)
+
+
+def _alternatives(
+    problem: Problem, theta: Tensor, last_step: Tensor | None, dtype: torch.dtype
+) -> Iterator[Tensor]:
+    """Nearly the same optimum in several ways, from the preferred one."""
+    if last_step is not None:
+        yield theta + last_step
+    yield theta
+    if len(theta) > 1 and dtype != torch.float64:
+        # A huge cell can hinge on a tiny difference between two classes' weights, which a float holds only
+        # near 0. All classes can move together at no cost to the loss, where that saves more than it adds.
+        width, objective = problem.rows.width, problem.objective
+        stiffness, stiffest = measure(problem, theta, 0, 0).diagonal.max(0, keepdim=True)
+        shared = theta.gather(0, stiffest)[:, :width]
+        added = len(theta) * (objective.l2 * shared.square() + objective.l1 * shared.abs())
+        saves = stiffness[:, :width] * (torch.finfo(dtype).eps * shared).square() > added
+        yield theta - torch.nn.functional.pad(shared * saves, (0, int(problem.intercept)))

@@ -13,6 +13,7 @@ from torch import Tensor
 
 _ARMIJO = 1e-4  # the share of the promised fall that a step must deliver
 _WOLFE = 0.9  # a shortened step must leave no more than this share of the slope
+_NOISE = 1e-6  # of the value. Its rounding error is this large where logits are differences of huge terms
 _TRIALS = 60
 _EDGE = 1e-6  # of the bracket. A trial stays this far inside it
 
@@ -39,11 +40,12 @@ class _End(NamedTuple):
 
 
 def line_search[P: Point](
-    at: Callable[[Tensor], P], slope_at: Callable[[P, Tensor], float], point: P, step: Step, noise: float
+    at: Callable[[Tensor], P], slope_at: Callable[[P, Tensor], float], point: P, step: Step
 ) -> tuple[P | None, int]:
     """A lower point, or None if rounding error prevents one, and the number of trials.
 
-    A step whose gain is too small to show above the value's `noise` is taken on the gradient's word.
+    Near the optimum a gain is too small to show in the value, and the slope is judged in its place, as in
+    Hager and Zhang's approximate Wolfe conditions.
     """
     low = high = _End(0.0, point.value, step.slope)
     length, best, trials = 1.0, None, 0
@@ -52,13 +54,16 @@ def line_search[P: Point](
         rise, promised = trial.value - point.value, -length * step.slope
         if rise == 0 and trial.theta.equal(point.theta):
             break
-        is_lower = rise <= -_ARMIJO * promised or (rise <= noise and promised <= 10 * noise)
-        if is_lower and trials == 1:
+        has_fallen = rise <= -_ARMIJO * promised
+        if has_fallen and trials == 1:
             return trial, trials
         end = _End(length, trial.value, slope_at(trial, step.vector))
-        if is_lower and end.slope >= _WOLFE * step.slope:
+        is_low = has_fallen or rise <= _NOISE * abs(point.value)
+        is_steep = end.slope < _WOLFE * step.slope
+        if is_low and end.slope <= -_WOLFE * step.slope and (trials == 1 or not is_steep):
             return trial, trials
-        low, high, best = (end, high, trial) if is_lower else (low, end, best)
+        low, high = (end, high) if is_low and is_steep else (low, end)
+        best = trial if has_fallen and is_steep else best
         length = low.length + (high.length - low.length) * _next_share(low, high, trials)
         if not low.length < length < high.length:
             break

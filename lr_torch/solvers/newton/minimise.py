@@ -13,6 +13,7 @@ from lr_torch.solvers.newton.line_search import Point, Step, line_search
 from lr_torch.solvers.progress import Progress, Solution, Steps, Stop
 
 _BLIND_TRIALS = 3  # a line search of this many has met curvature that the Hessian lacks
+_LEAST_FALL = 1e-12  # of the value, to count as a new low
 _IDLE_STEPS = 25  # after so many without a new low in the value, the gain or the gradient, only noise is left
 
 
@@ -21,7 +22,6 @@ class Method[P: Point, H: Hessian](ABC):
 
     point: P  # the lowest so far
     hessian: H | None = None  # None when a new one is due
-    noise = 1e-13  # the relative rounding error of the value
     keeps_pairs = False  # whether what L-BFGS has learned still holds under a new Hessian
 
     @abstractmethod
@@ -60,15 +60,18 @@ def minimise[P: Point, H: Hessian](method: Method[P, H], iteration: int, max_ite
         step = method.step(hessian, pairs)
 
         sizes = point.value, step.gain, float(point.gradient.norm())
-        noise = method.noise * abs(point.value)
-        is_lower = [sizes[0] < lows[0] - noise, sizes[1] < lows[1] / 2, sizes[2] < lows[2] / 2]
+        is_lower = [
+            sizes[0] < lows[0] - _LEAST_FALL * abs(point.value),
+            sizes[1] < lows[1] / 2,
+            sizes[2] < lows[2] / 2,
+        ]
         lows = [size if lower else low for size, lower, low in zip(sizes, is_lower, lows, strict=True)]
         idle = 0 if any(is_lower) else idle + 1
 
         stop = method.stop(hessian, step) or (Stop.MAX_ITER if iteration >= max_iter else None)
         new, trials = None, 0
         if not stop and idle <= _IDLE_STEPS:
-            new, trials = line_search(method.at, method.slope, point, step, noise)
+            new, trials = line_search(method.at, method.slope, point, step)
         if new is None and (stop or idle > _IDLE_STEPS or is_fresh):
             method.hessian = hessian
             return Solution(point.theta, point.value, iteration, stop or Stop.ROUNDING)

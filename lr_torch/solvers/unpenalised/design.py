@@ -76,15 +76,12 @@ class Design:
         weight = theta.new_zeros(*theta.shape[:-1], self.width).index_copy_(-1, self.columns, slopes)
         return weight, theta[..., 0] - slopes @ self.centre if self.intercept else None
 
-    def weight_and_bias(self, theta: Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor | None]:
+    def weight_and_bias(self, theta: Tensor) -> tuple[Tensor, Tensor | None]:
         """The model that theta stands for. With many classes, each feature's weights sum to 0."""
         if len(theta) > 1:
             theta = F.pad(theta, (0, 0, 1, 0))
             theta = theta - theta.mean(0)
-        # Rounding the slopes first lets the intercept make up for it.
-        slopes = theta[:, self.intercept :].to(dtype).double()
-        weight, bias = self.expand(torch.cat([theta[:, : self.intercept], slopes], dim=1))
-        return weight.to(dtype), None if bias is None else bias.to(dtype)
+        return self.expand(theta)
 
     def to(self, device: torch.device | str) -> Design:
         return Design(self.width, self.columns.to(device), self.centre.to(device), self.intercept)
@@ -98,8 +95,3 @@ def against_first(by_class: Tensor) -> Tensor:
 def class_logits(z: Tensor, theta: Tensor) -> Tensor:
     """(m, k) logits, of which class 0's is 0."""
     return F.pad(z @ theta.T, (1, 0))
-
-
-def by_class(factors: Tensor, z: Tensor) -> Tensor:
-    """Each row's Kronecker product, in the order of theta's entries: (m, k - 1), (m, p) -> (m, (k - 1) p)."""
-    return (factors[:, :, None] * z[:, None, :]).flatten(1)

@@ -6,7 +6,6 @@
 `(x)` is the Kronecker product, t_i the true class as 0s and 1s, and class 0 is left out of p_i and t_i.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -15,9 +14,9 @@ from torch import Tensor
 from lr_torch import closed_form
 from lr_torch.objective import Likelihood
 from lr_torch.rows.labelled import Rows
-from lr_torch.solvers.exact.hessians.full import loss_hessian
-from lr_torch.solvers.unpenalised.design import Design, DesignBlock, by_class, class_logits
-from lr_torch.solvers.unpenalised.triangle import SAFE_PIVOT, from_blocks, from_gram
+from lr_torch.solvers.exact.hessians.full import loss_hessian, square_roots
+from lr_torch.solvers.exact.hessians.triangle import SAFE_PIVOT, from_blocks, from_gram
+from lr_torch.solvers.unpenalised.design import Design, DesignBlock, class_logits
 
 _LONGEST_MOVE = 0.5  # of a probability, as a share of itself
 
@@ -53,7 +52,10 @@ def information(rows: Rows, design: Design, theta: Tensor, least_pivot: float = 
     )
     root = from_gram(matrix, least_pivot)
     if root is None:
-        parts = (part for b in design.blocks(rows) for part in _square_roots(rows.likelihood, b, theta))
+        blocks = design.blocks(rows)
+        parts = (
+            part for b in blocks for part in square_roots(rows.likelihood, b.z, b.logits(theta), b.weight, 1)
+        )
         root = from_blocks(parts, rows)
     identity = torch.eye(len(root), dtype=root.dtype, device=root.device)
     inverse_root = torch.linalg.solve_triangular(root, identity, upper=True)
@@ -74,7 +76,7 @@ def duality_gap(rows: Rows, design: Design, point: Information, extent: Tensor) 
 
     is_short = float((step.abs() @ extent).sum()) <= _LONGEST_MOVE  # which usually saves the pass
     if is_short or not rows.add_up(map(too_long, design.blocks(rows)))[0]:
-        return min(point.decrement**2, point.loss)
+        return min(point.decrement**2 + torch.finfo(torch.float64).eps * point.loss, point.loss)
     return point.loss
 
 
@@ -88,16 +90,3 @@ def _share(likelihood: Likelihood, block: DesignBlock, theta: Tensor) -> tuple[T
     logits = block.logits(theta)
     gradient = (errors(likelihood, logits, y) * weight[:, None]).T @ z
     return likelihood.loss(logits, y) @ weight, gradient, loss_hessian(likelihood, z, logits, weight, first=1)
-
-
-def _square_roots(likelihood: Likelihood, block: DesignBlock, theta: Tensor) -> Iterator[Tensor]:
-    """Rows whose Gram matrix is the block's share of H: diag(p) - p p' = sum_c p_c (e_c - p)(e_c - p)'."""
-    z, weight, p = block.z, block.weight, likelihood.probabilities(block.logits(theta))
-    if len(theta) == 1:
-        yield z * (weight * p.prod(1)).sqrt()[:, None]
-        return
-    for c in range(p.shape[1]):
-        away = -p
-        away[:, c] = 0
-        away[:, c] = -away.sum(1)  # 1 - p_c, with the digits of a tiny one
-        yield by_class(away[:, 1:] * (weight * p[:, c]).sqrt()[:, None], z)

@@ -10,8 +10,8 @@ from lr_torch.errors import InputError
 from lr_torch.rows.features import delivered, dense
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.terms import Term, listed_terms
+from lr_torch.solvers.exact.hessians.triangle import from_blocks, from_gram, triangle
 from lr_torch.solvers.unpenalised.design import Design
-from lr_torch.solvers.unpenalised.triangle import from_blocks, from_gram, triangle
 
 # A feature is redundant if the others leave less than this share of its spread unexplained, as in R's lm.
 TOLERANCE = 1e-7

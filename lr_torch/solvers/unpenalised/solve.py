@@ -17,15 +17,15 @@ from torch import Tensor
 from lr_torch.errors import InputError
 from lr_torch.objective import Objective
 from lr_torch.rows.labelled import Rows
-from lr_torch.rows.products import linear
 from lr_torch.rows.terms import Term, as_terms, level_groups
 from lr_torch.solvers.exact.descent import Goal
+from lr_torch.solvers.exact.hessians.triangle import ROUGH_PIVOT
 from lr_torch.solvers.exact.problem import Problem
-from lr_torch.solvers.exact.solve import approach
+from lr_torch.solvers.exact.solve import approach, rounded
 from lr_torch.solvers.newton.line_search import Step
 from lr_torch.solvers.newton.minimise import Method, minimise
 from lr_torch.solvers.options import FitOptions
-from lr_torch.solvers.progress import Parameters, Progress, Solution, State, Steps, Stop, finish, joined
+from lr_torch.solvers.progress import Parameters, Progress, Solution, State, Steps, Stop, finish
 from lr_torch.solvers.unpenalised import firth
 from lr_torch.solvers.unpenalised.design import Design
 from lr_torch.solvers.unpenalised.information import Information, duality_gap, information
@@ -33,7 +33,6 @@ from lr_torch.solvers.unpenalised.redundancy import Basis, find_basis, redundanc
 from lr_torch.solvers.unpenalised.separation.overlap import proves_overlap
 from lr_torch.solvers.unpenalised.separation.search import Undecided
 from lr_torch.solvers.unpenalised.separation.verdict import Separation, find_separation, separation_message
-from lr_torch.solvers.unpenalised.triangle import ROUGH_PIVOT
 
 MAX_COEFFICIENTS = 3000  # the information matrix has this many rows and columns
 
@@ -43,6 +42,7 @@ _TIGHT = 1e-15
 _LONGEST_PATH = 100
 _FLAT = 3e-7  # at this Newton decrement, separated rows have almost no probability left to lose
 _SETTLED = 5e-7  # in any logit. H, and so each standard error, then changes by a smaller share than this
+_SAME = 1e-10  # values this near are one optimum
 _ROUNDING = 4 * torch.finfo(torch.float64).eps
 
 
@@ -71,7 +71,6 @@ class _Newton(Method[Information, Information]):
     point: Information
     is_done: Callable[[Information], bool]
     keeps_pairs: bool = False  # for Firth's fit, where they supply the penalty's own curvature
-    noise: float = 2e-10
 
     def at(self, theta: Tensor) -> Information:
         return self.measure(theta)
@@ -84,7 +83,7 @@ class _Newton(Method[Information, Information]):
         return Stop.OPTIMUM if self.is_done(self.point) else None
 
     def progress(self, iteration: int) -> Progress:
-        parameters = partial(self.design.weight_and_bias, self.point.theta, torch.float64)
+        parameters = partial(self.design.weight_and_bias, self.point.theta)
         return Progress(iteration, self.point.loss, parameters, l2=0.0)
 
 
@@ -102,22 +101,22 @@ def solve_unpenalised(
     groups = level_groups(terms) if intercept else []
     references = {levels[0] for levels in groups}
     basis = find_basis(rows, [j for j in range(rows.width) if j not in references], intercept)
-    separation = None
+    problem, separation = Problem.of(rows, Objective(rows.likelihood), intercept), None
     if options.firth:
         solution, point = yield from _firth(rows, basis, options)
     else:
-        problem = Problem.of(rows, Objective(rows.likelihood), intercept)
         goal = Goal(options.tol or _TIGHT, min((options.max_iter + 1) // 2, _HANDOVER), prove=False)
         near, _ = yield from approach(problem, given, goal, resume)
         point = information(rows, basis.design, basis.theta(*problem.parameters(near.theta), groups))
         solution, point, separation = yield from _maximum(rows, basis, point, near.steps, terms, options)
 
     theta = point.theta
-    if (
-        solution.stop is Stop.OPTIMUM and not options.tol
-    ):  # too small a step for the loss to show, but it helps
+    if solution.stop is Stop.OPTIMUM and not options.tol:
         theta = theta - point.solve(point.gradient)
-    solution = _rounded(replace(solution, theta=theta), rows, basis.design, point, given[0].dtype, options)
+    before, after = (problem.theta(*basis.design.weight_and_bias(one)) for one in (point.theta, theta))
+    solution = rounded(
+        problem, replace(solution, theta=before), after - before, given[0].dtype, options.tolerance
+    )
     message = separation_message(separation, terms, rows.num_classes) if separation else solution.message
     if basis.redundant:
         message += " " + redundancy_message(basis.redundant, terms)
@@ -174,14 +173,12 @@ def _maximum(
         separation = find_separation(rows, basis, point, [term.is_level for term in terms])
     except Undecided:
         stop = Stop.MAX_ITER if steps >= options.max_iter else Stop.UNDECIDED
-        return Solution(point.theta, point.loss, steps, stop, gap(point)), point, None
+        return Solution(point.theta, point.loss, steps, stop, point.loss), point, None
     if separation:
         return Solution(point.theta, point.loss, steps, Stop.SEPARATED, gap(point)), point, separation
     newton = _Newton(design, partial(information, rows, design), point, is_optimum)
     solution = yield from minimise(newton, steps, options.max_iter)
-    solution = replace(solution, gap=(bound := gap(newton.point)))
-    is_proved = bound <= options.tolerance * solution.value
-    return replace(solution, stop=Stop.OPTIMUM if is_proved else solution.stop), newton.point, None
+    return replace(solution, gap=gap(newton.point)), newton.point, None
 
 
 def _firth(rows: Rows, basis: Basis, options: FitOptions) -> Steps[tuple[Solution, Information]]:
@@ -201,7 +198,7 @@ def _firth(rows: Rows, basis: Basis, options: FitOptions) -> Steps[tuple[Solutio
         shown = [newton.progress(0)]
         tries.append((finish(minimise(newton, 0, options.max_iter), shown.append), newton.point, shown))
     lowest = min(solution.value for solution, *_ in tries)
-    same = [one for one in tries if one[0].value <= lowest + _Newton.noise * (1 + abs(lowest))]
+    same = [one for one in tries if one[0].value <= lowest + _SAME * (1 + abs(lowest))]
     solution, point, shown = min(same, key=lambda one: one[0].stop is not Stop.OPTIMUM)
     yield from shown
     return replace(solution, value=point.loss), point
@@ -222,26 +219,3 @@ def _is_settled(point: Information, basis: Basis, options: FitOptions) -> bool:
         return True
     noise = point.root.norm(dim=0) @ (point.deviations + point.theta.abs()).flatten()
     return point.decrement <= min(_ROUNDING * float(noise), 1e-6)
-
-
-def _rounded(
-    solution: Solution,
-    rows: Rows,
-    design: Design,
-    point: Information,
-    dtype: torch.dtype,
-    options: FitOptions,
-) -> Solution:
-    """The weights as the model's dtype holds them, with their own objective and gap."""
-    weight, bias = design.weight_and_bias(solution.theta, dtype)
-    solution, exact = replace(solution, theta=joined(weight, bias)), solution.theta
-    lost = float((point.root @ (design.theta(weight, bias) - exact).flatten()).square().sum())
-    value = solution.value
-    if dtype != torch.float64:
-        rounded = partial(linear, weight=weight.double(), bias=None if bias is None else bias.double())
-        value = float(rows.mean_loss(rounded, torch.float64))
-        lost = max(lost / 2, value - solution.value if solution.gap is not None else 0)
-    gap = None if solution.gap is None else min(solution.gap + lost + _ROUNDING * value / 4, value)
-    if solution.stop is Stop.OPTIMUM and not (lost if gap is None else gap) <= options.tolerance * value:
-        solution = replace(solution, stop=Stop.ROUNDING if dtype == torch.float64 else Stop.NEEDS_FLOAT64)
-    return replace(solution, value=value, gap=gap)

@@ -15,7 +15,6 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from lr_torch.objective import Block
 from lr_torch.rows.features import dense, spans
 from lr_torch.solvers.exact.hessians.full import loss_hessian
 from lr_torch.solvers.exact.hessians.sample import Sample
@@ -103,14 +102,6 @@ class Cholesky:
         return others.scatter_(-1, self.columns.expand_as(covered), covered)
 
 
-@dataclass(frozen=True)
-class Whole:
-    factor: Tensor  # lower Cholesky factor, over all of theta
-
-    def solve(self, gradients: Tensor) -> Tensor:
-        return torch.cholesky_solve(gradients.reshape(-1, 1), self.factor).view_as(gradients)
-
-
 def sampled(
     problem: Problem, sample: Sample, layout: Layout, columns: Tensor, sample_size: int, dtype: torch.dtype
 ) -> Cholesky:
@@ -155,23 +146,6 @@ def sampled(
     diagonal = matrices.diagonal(dim1=1, dim2=2).add_(ridge.view_as(known))
     diagonal.copy_(diagonal.where(2 * diagonal > known, known))
     return factored(problem, columns, sample.diagonal, scale, matrices, known.sqrt())
-
-
-def whole(problem: Problem, theta: Tensor) -> Whole | Cholesky:
-    """The true Hessian, for a problem so small that time goes to calling torch and not to arithmetic."""
-
-    def share(block: Block, logits: Tensor) -> tuple[Tensor]:
-        design = torch.nn.functional.pad(dense(block.x), (0, int(problem.intercept)), value=1.0)
-        return (loss_hessian(problem.objective.likelihood, design, logits, block.weight),)
-
-    (matrix,) = problem.rows.add_up(share(*pair) for pair in problem.logits(theta))
-    diagonal = matrix.diagonal().view_as(theta).add_(problem.by_column(problem.objective.l2) + problem.tiny)
-    if problem.objective.l1:  # which needs to solve with parts of the matrix
-        columns, scale = torch.arange(theta.shape[1], device=theta.device).expand_as(theta), diagonal.sqrt()
-        return factored(problem, columns, diagonal.clone(), scale, matrix[None], scale.view(1, -1))
-    if problem.intercept and len(theta) > 1:
-        pin_intercepts(matrix, diagonal[:, -1])
-    return Whole(cholesky(matrix)[0])
 
 
 def _centred(

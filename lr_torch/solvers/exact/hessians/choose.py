@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from lr_torch.solvers.exact import lasso
-from lr_torch.solvers.exact.hessians import cholesky, low_rank
+from lr_torch.solvers.exact.hessians import cholesky, low_rank, whole
 from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
 from lr_torch.solvers.exact.hessians.sample import Sample, measure
 from lr_torch.solvers.exact.problem import Point, Problem
@@ -24,6 +24,8 @@ _ALLOWANCE = 12  # passes that the first estimate may cost
 _ROWS_PER_COLUMN = 3
 _MEASURING_PASSES = 2
 _DIAGONAL_COST = 8  # passes claimed for the diagonal, so that it gets a few steps to confirm the optimum
+_USUAL_REBUILDS = 10  # a fit that needs more may have directions that Cholesky's rounding hides
+_QR_WORK = 8  # operations, or the time they would take, for each row and pair of parameters
 _EXACT_PARAMETERS = 500  # a small problem with up to this many gets its true Hessian at every step
 
 
@@ -89,12 +91,16 @@ class _Budget:
 def estimate_hessian(problem: Problem, point: Point, rebuilds: int, precise: bool) -> HessianEstimate:
     """The best estimate at this point that the budget buys. `precise` asks for float64 matrices."""
     k, width = problem.rows.outputs, problem.rows.width
-    if problem.is_small and point.theta.numel() <= min(_EXACT_PARAMETERS, 2**20 / problem.height):
-        return HessianEstimate(
-            cholesky.whole(problem, point.theta), 1, covers_all_columns=True, is_exact=True
-        )
+    budget, size = _Budget(problem, 2 ** min(rebuilds, 30)), point.theta.numel()
+    is_tiny = problem.is_small and size <= min(_EXACT_PARAMETERS, 2**20 / problem.height)
+    if is_tiny and rebuilds < _USUAL_REBUILDS:
+        return HessianEstimate(whole.by_cholesky(problem, point.theta), 1, is_exact=True)
+    work = _QR_WORK * k * problem.height * size**2
+    is_affordable = is_tiny or (work <= budget.work and 32 * size**2 <= budget.memory)
+    if is_affordable and rebuilds >= _USUAL_REBUILDS and problem.dtype == torch.float64:
+        cost = work / budget.one_pass
+        return HessianEstimate(whole.by_qr(problem, point.theta), cost, is_exact=is_tiny)
 
-    budget = _Budget(problem, 2 ** min(rebuilds, 30))
     most = budget.most_columns(1, k * (width + 1))
     largest_sample = max(budget.sample_size(1, most), budget.sample_size(1, min(most, width + 1)))
     # A sample for each class takes memory, so it is kept only where a matrix for each may be affordable.

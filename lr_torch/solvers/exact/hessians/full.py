@@ -1,5 +1,7 @@
 """The true Hessian over all classes at once, for rows that are at hand as one dense matrix."""
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
@@ -25,3 +27,23 @@ def loss_hessian(
     matrix = -(across.T @ across)
     matrix.view(k, q, k, q).diagonal(dim1=0, dim2=2).copy_(torch.bmm(within.mT, within).permute(1, 2, 0))
     return matrix
+
+
+def square_roots(
+    likelihood: Likelihood, design: Tensor, logits: Tensor, weight: Tensor, first: int = 0
+) -> Iterator[Tensor]:
+    """Rows whose Gram matrix is `loss_hessian`, since diag(p) - p p' = sum_c p_c (e_c - p)(e_c - p)'."""
+    if logits.ndim == 1:
+        yield design * (weight[:, None] * likelihood.variance(logits)).sqrt()
+        return
+    p = likelihood.probabilities(logits)
+    for c in range(p.shape[1]):
+        away = -p
+        away[:, c] = 0
+        away[:, c] = -away.sum(1)  # 1 - p_c, with the digits of a tiny one
+        yield by_class(away[:, first:] * (weight * p[:, c]).sqrt()[:, None], design)
+
+
+def by_class(factors: Tensor, design: Tensor) -> Tensor:
+    """Each row's Kronecker product, in the order of theta's entries: (m, k), (m, q) -> (m, k q)."""
+    return (factors[:, :, None] * design[:, None, :]).flatten(1)

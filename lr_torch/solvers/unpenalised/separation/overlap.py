@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from lr_torch.solvers.exact.hessians.triangle import from_blocks
 from lr_torch.solvers.unpenalised.design import DesignBlock
 from lr_torch.solvers.unpenalised.information import Information
 from lr_torch.solvers.unpenalised.separation.pairs import NULL, Pairs
-from lr_torch.solvers.unpenalised.triangle import from_blocks
 
 _IN_DOUBT = 1e-6  # a rival class with more probability than this is probably not separated
 

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lr_torch.rows.labelled import Rows
-from lr_torch.solvers.unpenalised.design import Design, DesignBlock, by_class, class_logits
+from lr_torch.solvers.exact.hessians.full import by_class
+from lr_torch.solvers.unpenalised.design import Design, DesignBlock, class_logits
 
 TIE = 1e-10  # a margin below this share of |a| |v| is rounding error
 NULL = 1e-12  # and so is a singular value below this
