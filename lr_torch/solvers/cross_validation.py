@@ -61,7 +61,7 @@ class Paths:
         """`folds` are `rows` with other weights."""
         self.whole = Problem.of(rows, Objective(rows.likelihood, l2=1.0), intercept)
         self.folds = [replace(fold, x=self.whole.rows.x) for fold in folds]
-        self.goal = Goal(options.tolerance, options.max_iter)
+        self.goal = Goal(options.tolerance, options.max_iter, polish=self.whole.is_small)
         self.is_square: bool | None = None
 
     def advance(self, objectives: list[Objective]) -> list[PathPoint]:

@@ -27,6 +27,7 @@ _FLOAT32_REACH = 1e-10  # the least gain that float32 products are asked to find
 _NEWTON_REACH = 1e-11  # from here, one step with the true Hessian leaves only rounding error
 _FLOAT64_REACH = 1e-18
 
+_SEPARATED = 1e-10  # a mean loss that only separated classes reach
 _SAMPLE = 0.1  # the share of the rows that the proof first tries to move
 _PROOF_FACTOR = 50  # its bound is then about 20 times the predicted gain, so it waits for this much margin
 _NEARLY = 30  # a plain bound within this factor of the tolerance needs fewer passes than a Newton step would
@@ -109,9 +110,9 @@ class Descent(Method[Point, HessianEstimate]):
         return step._replace(vector=self.problem.centre_classes(step.vector))
 
     def slope(self, point: Point, vector: Tensor) -> float:
-        return dot(
-            point.gradient + self.problem.by_column(self.problem.objective.l1) * point.theta.sign(), vector
-        )
+        """On arriving at the point, where a weight may have just reached 0."""
+        signs = point.theta.sign().where(point.theta != 0, -vector.sign())
+        return dot(point.gradient + self.problem.l1s * signs, vector)
 
     def stop(self, hessian: HessianEstimate, step: Step) -> Stop | None:
         goal, value = self.goal, self.point.value
@@ -119,6 +120,8 @@ class Descent(Method[Point, HessianEstimate]):
         self.gap, self.last_step = math.inf, step.vector
         if self.is_rough and hessian.needs_float64(self.point.theta, self.problem.objective.l1):
             return Stop.NEEDS_FLOAT64
+        if value < _SEPARATED and not (self.problem.objective.l2 or self.problem.objective.l1):
+            return Stop.SEPARATED
         aim = goal.tolerance / _PROOF_FACTOR
         if goal.polish:
             aim = min(aim, _NEWTON_REACH if hessian.is_exact else _FLOAT64_REACH)
@@ -146,7 +149,8 @@ class Descent(Method[Point, HessianEstimate]):
             _FLOAT32_REACH if self.is_rough else torch.finfo(torch.float64).eps,
         )
         enough = self.goal.tolerance * value
-        gap = duality_gap(self.problem, self.point, hessian, enough, share) + rounding * value
+        known = self.last_step if hessian.is_exact and not self.problem.objective.l1 else None
+        gap = duality_gap(self.problem, self.point, hessian, enough, share, known) + rounding * value
         self.gap = min(self.gap, gap)
         return self.gap <= enough
 

@@ -39,13 +39,24 @@ _PATIENCE = 5  # steps of conjugate gradients that may fail to halve the bound
 
 
 def duality_gap(
-    problem: Problem, point: Point, hessian: HessianEstimate, enough: float, share: float
+    problem: Problem,
+    point: Point,
+    hessian: HessianEstimate,
+    enough: float,
+    share: float,
+    known: Tensor | None,
 ) -> float:
-    """A bound on J minus the optimal J, from moving this share of the rows. It aims to be under `enough`."""
+    """A bound on J minus the optimal J, from moving this share of the rows. It aims to be under `enough`.
+
+    `known` is Newton's step, if the solver has the true one.
+    """
     dual, steps = _Dual(problem, point, share), list[Tensor]()
     gradient, chi2, gap = point.gradient, 0.0, math.inf
     while len(steps) < _REFINEMENTS:
-        step, hoped = dual.newton_step(hessian, gradient, _MARGIN * enough - chi2)
+        if known is not None and not steps:
+            step, hoped = known, enough
+        else:
+            step, hoped = dual.newton_step(hessian, gradient, _MARGIN * enough - chi2)
         steps.append(step)
         gradient, chi2, found = dual.moved(steps)
         is_promising = hoped <= enough or (hessian.is_exact and chi2 <= enough and found < gap / 2)
@@ -85,8 +96,8 @@ class _Dual:
         """
         problem, theta = self.problem, self.point.theta
         ridge, l1 = (
-            problem.by_column(self.share * problem.objective.l2),
-            problem.by_column(problem.objective.l1),
+            self.share * problem.l2s,
+            problem.l1s,
         )
         step, slope, chi2, bounds = torch.zeros_like(theta), gradient, 0.0, []
         free, direction, size, best = None, None, 1.0, step
@@ -154,7 +165,7 @@ class _Dual:
         shares = (share(*pair) for pair in problem.logits(self.point.theta, self.share))
         change, terms, chi2, masses = problem.rows.add_up(shares)
         gradient, rounding = self.point.gradient + problem.balanced(change), _ROUNDING * terms.amax(0)
-        left = gradient + problem.by_column(problem.objective.l1) * self.point.theta.sign()
+        left = gradient + problem.l1s * self.point.theta.sign()
         return gradient - left.clamp(-rounding, rounding), float(chi2), masses
 
     def _moves(

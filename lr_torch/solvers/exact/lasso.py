@@ -69,7 +69,7 @@ def newton_step(
 ) -> Step:
     """The step to near the model's minimum. Its gain counts what the model could still gain beyond it."""
     theta, value, gradient = point
-    l1 = problem.by_column(problem.objective.l1)
+    l1 = problem.l1s
     # Without L2 the Hessian is often singular. Damping that fades with the gradient keeps the moves finite.
     distance = float(_lone_gains(theta, gradient, l1, estimate).sum()) / value
     damped = replace(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -18,6 +18,7 @@ from lr_torch.solvers.progress import Parameters, joined, parted
 
 _SMALL = 2**17  # up to this many multiplications a pass, time goes to calling torch, not to arithmetic
 _MOST_ANCHORED = 2**13  # entries of theta. Sorting more would slow each pass
+_MOST_KEPT = 2**22  # logits, and only where they are few beside the features
 _FAR = 30  # a column that is this many times as far from 0 as it is wide gets centred
 _ENTRIES_PER_COLUMN = 16  # sparse rows with fewer than this probably leave many columns unused
 
@@ -103,16 +104,15 @@ class Problem:
 
     def at(self, theta: Tensor) -> Point:
         """J and its gradient, in one pass, at the nearest theta that the products can tell from this one."""
-        theta = theta.to(self.dtype).double()
+        theta = theta if self.dtype == torch.float64 else theta.to(self.dtype).double()
 
         def share(block: Block, logits: Tensor) -> tuple[Tensor, Tensor]:
             loss, errors = self._share(block, logits)
             return loss, self.pulled(errors, block.x)
 
         loss, gradient = self.rows.add_up(share(*pair) for pair in self.logits(theta))
-        weight, gradient = theta[:, : self.rows.width], self.balanced(gradient)
-        gradient[:, : self.rows.width].add_(weight, alpha=self.objective.l2)
-        return Point(theta, self.objective.value(loss, weight), gradient)
+        gradient = self.balanced(gradient).addcmul_(self.l2s, theta)
+        return Point(theta, self.objective.value(loss, theta[:, : self.rows.width]), gradient)
 
     def pulled(self, by_row: Tensor, x: Features) -> Tensor:
         """The sum of each row's features and intercept, times its (m, k) factors, in theta's shape."""
@@ -120,10 +120,22 @@ class Problem:
 
     def logits(self, theta: Tensor, share: float = 1.0) -> Iterator[tuple[Block, Tensor]]:
         """Each block with its logits. With a `share`, each is cut to that part of its rows."""
-        weight, bias = self.operands(theta)
-        for block in self._kept_blocks if self.is_small else self._blocks(share):
+        blocks = self._kept_blocks if self.is_small else self._blocks(share)
+        if self._latest and self._latest[0] is theta:
+            for block, logits in zip(blocks, self._latest[1], strict=True):
+                yield block, logits if share == 1 else logits[: len(block.target)]
+            return
+        (weight, bias), kept = self.operands(theta), []
+        keeps = share == 1 and (
+            self.is_small or self.height * len(theta) <= min(self.entries / 40, _MOST_KEPT)
+        )
+        for block in blocks:
             logits = linear(block.x, weight, bias)
-            yield block._replace(offset=None), logits if block.offset is None else logits.add_(block.offset)
+            if block.offset is not None:
+                logits += block.offset
+            kept += [logits] * keeps
+            yield block, logits
+        self._latest[:] = (theta, kept) if keeps else ()
 
     def operands(self, theta: Tensor) -> Parameters:
         """A weight and a bias that give theta's probabilities, ready for the products."""
@@ -162,16 +174,21 @@ class Problem:
         """J's least steep gradient with its L1 term, which is 0 at the optimum."""
         if not self.objective.l1:
             return gradient
-        l1 = self.by_column(self.objective.l1)
+        l1 = self.l1s
         return (gradient + l1 * theta.sign()).where(theta != 0, gradient - gradient.clamp(-l1, l1))
 
-    def by_column(self, strength: float) -> Tensor:
-        """A penalty's strength on each of theta's columns: the intercept has none."""
-        strengths = torch.zeros(
-            self.rows.width + self.intercept, dtype=torch.float64, device=self.rows.device
-        )
-        strengths[: self.rows.width] = strength
-        return strengths
+    @cached_property
+    def l2s(self) -> Tensor:
+        """The penalty on each of theta's columns: the intercept has none."""
+        return self._by_column(self.objective.l2)
+
+    @cached_property
+    def l1s(self) -> Tensor:
+        return self._by_column(self.objective.l1)
+
+    def _by_column(self, strength: float) -> Tensor:
+        strengths = torch.full((self.rows.width,), strength, dtype=torch.float64, device=self.rows.device)
+        return torch.nn.functional.pad(strengths, (0, int(self.intercept)))
 
     def _share(self, block: Block, logits: Tensor) -> tuple[Tensor, Tensor]:
         """The block's share of the loss, and (m, k) s_i (p_i - t_i)."""
@@ -193,6 +210,11 @@ class Problem:
             span = slice(whole.start, whole.start + round(share * length))
             y, weight = rows.labels_and_weights(span, torch.float64)
             yield Block(self.features(span), y, weight / total, rows.offsets(span))
+
+    @cached_property
+    def _latest(self) -> list[Any]:
+        """The last theta and its logits, which the Hessian and the proof ask for again."""
+        return []
 
     @cached_property
     def _kept_blocks(self) -> list[Block]:

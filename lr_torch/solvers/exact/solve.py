@@ -16,7 +16,17 @@ from lr_torch.solvers.exact.hessians.sample import measure
 from lr_torch.solvers.exact.problem import Problem
 from lr_torch.solvers.exact.row_space import RowSpace
 from lr_torch.solvers.options import FitOptions
-from lr_torch.solvers.progress import Parameters, Progress, Solution, State, Steps, Stop, finish, joined
+from lr_torch.solvers.progress import (
+    Parameters,
+    Progress,
+    Solution,
+    State,
+    Steps,
+    Stop,
+    finish,
+    joined,
+    parted,
+)
 
 _ROUNDING_SHARE = 0.2  # of the tolerance is left for rounding the weights
 _VALUE_MARGIN = 1.001  # on a rise in J, which has its own rounding error
@@ -31,11 +41,17 @@ def solve_penalised(
 ) -> Steps[Solution]:
     """Minimise J from the given weight and bias, which are left as they are."""
     problem = Problem.of(rows, objective, given[1] is not None)
-    polish = options.tol is None and problem.is_small
-    goal = Goal((1 - _ROUNDING_SHARE) * options.tolerance, options.max_iter, polish)
+    goal = Goal((1 - _ROUNDING_SHARE) * options.tolerance, options.max_iter, polish=problem.is_small)
     solution, descent = yield from approach(problem, given, goal, resume)
-    last_step = descent.last_step if polish and solution.stop is Stop.OPTIMUM else None
-    return rounded(descent.problem, solution, last_step, given[0].dtype, options.tolerance)
+    polishes = goal.polish and solution.stop is Stop.OPTIMUM and solution.steps < goal.max_iter
+    last_step = descent.last_step if polishes else None
+    solution = replace(solution, steps=solution.steps + polishes)
+    solution = rounded(descent.problem, solution, last_step, given[0].dtype, options.tolerance)
+    if polishes:
+        yield Progress(
+            solution.steps, solution.value, partial(parted, solution.theta, problem.intercept), objective.l2
+        )
+    return solution
 
 
 def approach(

@@ -95,11 +95,11 @@ def estimate_hessian(problem: Problem, point: Point, rebuilds: int, precise: boo
     is_tiny = problem.is_small and size <= min(_EXACT_PARAMETERS, 2**20 / problem.height)
     if is_tiny and rebuilds < _USUAL_REBUILDS:
         return HessianEstimate(whole.by_cholesky(problem, point.theta), 1, is_exact=True)
-    work = _QR_WORK * k * problem.height * size**2
-    is_affordable = is_tiny or (work <= budget.work and 32 * size**2 <= budget.memory)
-    if is_affordable and rebuilds >= _USUAL_REBUILDS and problem.dtype == torch.float64:
-        cost = work / budget.one_pass
-        return HessianEstimate(whole.by_qr(problem, point.theta), cost, is_exact=is_tiny)
+    if rebuilds >= _USUAL_REBUILDS and problem.dtype == torch.float64:
+        further = _Budget(problem, budget.effort / 2**_USUAL_REBUILDS)
+        work, memory = _QR_WORK * k * problem.height * size**2, 32 * size**2
+        if is_tiny or (work <= further.work and memory <= budget.memory):
+            return HessianEstimate(whole.by_qr(problem, point.theta), 1, is_exact=True)
 
     most = budget.most_columns(1, k * (width + 1))
     largest_sample = max(budget.sample_size(1, most), budget.sample_size(1, min(most, width + 1)))

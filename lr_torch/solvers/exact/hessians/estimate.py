@@ -24,7 +24,7 @@ class HessianEstimate:
     sizes: Tensor | None = None  # (k, d) the root mean square of each column
     least_eigenvalue: float = 1.0  # once the diagonal is scaled to 1
     covers_all_columns: bool = False  # whether it has the scale of every direction, at least roughly
-    is_exact: bool = False
+    is_exact: bool = False  # the true Hessian, which is then rebuilt at every step
 
     def solve(self, gradients: Tensor) -> Tensor:
         """H^-1 g, for gradients of shape (..., k, d + 1)."""

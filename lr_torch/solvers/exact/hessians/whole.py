@@ -44,7 +44,7 @@ class Root:
 def by_cholesky(problem: Problem, theta: Tensor) -> Root | Cholesky:
     likelihood = problem.objective.likelihood
     (matrix,) = problem.rows.add_up((loss_hessian(likelihood, *rows),) for rows in _designs(problem, theta))
-    diagonal = matrix.diagonal().view_as(theta).add_(problem.by_column(problem.objective.l2) + problem.tiny)
+    diagonal = matrix.diagonal().view_as(theta).add_(problem.l2s + problem.tiny)
     if problem.objective.l1:  # which factors parts of the matrix
         columns, scale = torch.arange(theta.shape[1], device=theta.device).expand_as(theta), diagonal.sqrt()
         return factored(problem, columns, diagonal.clone(), scale, matrix[None], scale.view(1, -1))
@@ -67,7 +67,7 @@ def by_qr(problem: Problem, theta: Tensor) -> Root:
     )
     upper = from_blocks(parts, problem.rows)
     diagonal = upper.square().sum(0).view_as(theta)
-    ridge = problem.by_column(problem.objective.l2) + _QR_JITTER * diagonal + problem.tiny
+    ridge = problem.l2s + _QR_JITTER * diagonal + problem.tiny
     pin = torch.zeros_like(theta)
     if problem.intercept and len(theta) > 1:  # as in `pin_intercepts`
         pin[:, -1] = (diagonal[:, -1].min() / len(theta)).sqrt()
