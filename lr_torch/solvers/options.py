@@ -28,7 +28,7 @@ class FitOptions:
         patience: Stop SGD after this many epochs without a lower validation loss, and keep the best epoch.
         validation_fraction: The share of the training rows that patience sets aside.
         tol: The exact solver ends once it has proved J within this relative distance of its optimum. Left
-            out: 1e-6. Small problems go on to float64's rounding level, and so by default do unpenalised ones.
+            out: 1e-6. Small problems, and by default unpenalised ones, go on to float64's rounding level.
         max_iter: The exact solver's iteration limit.
         folds: The number of folds for l2: cv.
     """
