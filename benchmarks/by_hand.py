@@ -1,8 +1,14 @@
-"""What a user would write in place of each command: pandas, Pillow or NumPy, and scikit-learn's defaults.
+"""What a user would write in place of each command: pandas, Pillow or NumPy, and scikit-learn.
 
     python -m benchmarks.by_hand COMMAND SOURCE INPUT MODEL OUTPUT
 
-It draws no figures, logs nothing, and stops where those defaults do, which may be short of the optimum.
+Equal: the input, the kind of features, the penalty and the share of rows held out. Where we run the exact
+solver, `SETTINGS` takes the peer to within 1e-6 of the optimum of its rows, and `everything.py` checks that.
+
+Not equal: which rows are held out. A setting is fixed for its source, so another may be faster at some size.
+On `points` and `mnist` we run ten epochs of SGD and the peer runs scikit-learn's defaults, and neither need
+reach the optimum. The peer draws no figures, logs nothing, writes simpler explanations, and leaves Python's
+garbage collector as it is.
 """
 
 import sys
@@ -16,6 +22,23 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+# The solver, precision and tolerance.
+SETTINGS = {
+    "table": ("newton-cholesky", "float32", 1e-3),
+    "images": ("newton-cg", "float32", 1e-6),
+    "arrays": ("newton-cholesky", "float64", 1e-4),
+    "libsvm": ("newton-cg", "float32", 1e-5),
+}
+
+
+def picture(file: Path) -> np.ndarray:
+    from PIL import Image
+
+    with Image.open(file) as opened:
+        opened.draft(None, (64, 64))  # decodes a JPEG at a fraction of its size, as we do
+        return np.asarray(opened.convert("RGB").resize((64, 64), Image.Resampling.BILINEAR)).ravel()
 
 
 def read(source: str, path: Path, training: bool) -> tuple[Any, Any]:
@@ -27,10 +50,8 @@ def read(source: str, path: Path, training: bool) -> tuple[Any, Any]:
 
         return load_svmlight_file(path)
     if source == "images":
-        from PIL import Image
-
         files = sorted(path.glob("*/*.jpg"))
-        pixels = [np.asarray(Image.open(file).convert("RGB").resize((64, 64))).ravel() for file in files]
+        pixels = [picture(file) for file in files]
         return np.stack(pixels) / np.float32(255), np.array([file.parent.name for file in files])
     if source == "mnist":
         from torchvision.datasets import MNIST
@@ -40,19 +61,34 @@ def read(source: str, path: Path, training: bool) -> tuple[Any, Any]:
     return np.load(path / "x.npy"), np.load(path / "y.npy")
 
 
+def training_split(x: Any, y: Any) -> list[Any]:
+    return train_test_split(x, y, test_size=0.2, stratify=y, random_state=0)
+
+
 def encoder(source: str, x: Any) -> Any:
     if source != "table":
-        from sklearn.preprocessing import FunctionTransformer
-
         return FunctionTransformer()
     from sklearn.compose import make_column_transformer
-    from sklearn.impute import SimpleImputer
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+    from sklearn.impute import MissingIndicator, SimpleImputer
 
-    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    numbers = list(x.select_dtypes("number"))
     return make_column_transformer(
-        (numbers, list(x.select_dtypes("number"))), remainder=OneHotEncoder(handle_unknown="ignore")
+        (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+        (MissingIndicator(), numbers),
+        remainder=OneHotEncoder(handle_unknown="ignore"),
     )
+
+
+def train(source: str, x: Any, y: Any, solver: str, dtype: str, tol: float) -> Any:
+    features, model = (
+        encoder(source, x),
+        LogisticRegression(alpha=1.0, solver=solver, tol=tol, max_iter=100_000),
+    )
+    x = features.fit_transform(x)
+    model.fit(x.astype(dtype, copy=False), y)
+    # Otherwise each prediction would copy float32 features to float64.
+    model.coef_, model.intercept_ = model.coef_.astype(x.dtype), model.intercept_.astype(x.dtype)
+    return make_pipeline(features, model)
 
 
 def score(model: Any, x: Any, y: Any) -> None:
@@ -64,8 +100,11 @@ def score(model: Any, x: Any, y: Any) -> None:
 def main(command: str, source: str, path: str, saved: str, output: str) -> None:
     x, y = read(source, Path(path), command == "train")
     if command == "train":
-        x, test_x, y, test_y = train_test_split(x, y, test_size=0.2, stratify=y, random_state=0)
-        model = make_pipeline(encoder(source, x), LogisticRegression()).fit(x, y)
+        x, test_x, y, test_y = training_split(x, y)
+        if source in SETTINGS:
+            model = train(source, x, y, *SETTINGS[source])
+        else:
+            model = make_pipeline(encoder(source, x), LogisticRegression()).fit(x, y)
         joblib.dump(model, saved)
         score(model, test_x, test_y)
         return

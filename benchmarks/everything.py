@@ -1,34 +1,41 @@
 """Each command on each source, and each Python call, at a small size, a usual one and ten times that.
 
-    python -m benchmarks.everything [python] [SOURCE ...]
+    python -m benchmarks.everything [python] [SOURCE ...] [--sizes small usual large]
 
-Commands are whole processes, imports included, beside the script in `by_hand.py`. Each cell is our time,
-then the peer's over ours. The solver was not tuned on any of these inputs.
+Each cell is our time, then the peer's over ours. Commands are whole processes, imports included, beside the
+script in `by_hand.py`. Its gap is how far its objective is above the optimum, and should be under 1e-6.
+From Python, the peer is scikit-learn's fastest setting that reaches the optimum: see `race.py`.
 """
 
+import argparse
 import gzip
 import os
 import sys
 import tempfile
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import joblib
 import numpy as np
 from PIL import Image
 from sklearn.datasets import dump_svmlight_file, make_classification
 
+from benchmarks import by_hand
 from benchmarks.measure import best_time, duration, megabytes, print_table, run_process
+from benchmarks.peers import Fitted, Peer, ours, scikit_learn_peers
+from benchmarks.race import REACHED, Race, apart, objective, print_left_out
 from benchmarks.tables import write_table
 from benchmarks.workloads import words
 
 SIZES = {
-    "table": (500, 30_000, 300_000),
-    "images": (40, 400, 4_000),
-    "arrays": (500, 50_000, 500_000),
-    "libsvm": (500, 20_000, 200_000),
-    "points": (500, 50_000, 500_000),
-    "mnist": (70_000,),
+    "table": {500: "small", 30_000: "usual", 300_000: "large"},
+    "images": {40: "small", 400: "usual", 4_000: "large"},
+    "arrays": {500: "small", 50_000: "usual", 500_000: "large"},
+    "libsvm": {500: "small", 20_000: "usual", 200_000: "large"},
+    "points": {500: "small", 50_000: "usual", 500_000: "large"},
+    "mnist": {70_000: "usual"},
+    "python": {1: "small", 300: "small", 100_000: "usual", 1_000_000: "large"},
 }
 COMMANDS = ("train", "evaluate", "predict", "explain")
 
@@ -75,6 +82,15 @@ def cell(ours: float, peer: float) -> str:
     return f"{duration(ours)}, {peer / ours:.2g}x"
 
 
+def peer_gap(source: str, data: Path, saved: Path) -> str:
+    x, _, labels, _ = by_hand.training_split(*by_hand.read(source, data, True))
+    features, model = joblib.load(saved)
+    x, y = features.transform(x), np.searchsorted(model.classes_, labels)
+    optimum = objective(x, y, *ours(x, y, 0, False), False)
+    gap = objective(x, y, model.coef_, model.intercept_, False) / optimum - 1
+    return f"{max(gap, 0):.0e}" + (" (stopped short)" if gap > REACHED else "")
+
+
 def commands(source: str, rows: int) -> list[str]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -85,59 +101,85 @@ def commands(source: str, rows: int) -> list[str]:
             "predict": ["--model", run, "--input", data, "--output", folder / "ours.csv"],
             "explain": ["--model", run, "--input", data, "--output", folder / "why", "--rows", "1"],
         }
-        by_hand = [source, data, folder / "peer.joblib", folder / "peer.csv"]
-        ours = [run_process([sys.executable, "-m", f"lr_torch.{c}", *flags[c]]) for c in COMMANDS]
-        peer = [run_process([sys.executable, "-m", "benchmarks.by_hand", c, *by_hand]) for c in COMMANDS]
-    cells = [cell(mine[0], theirs[0]) for mine, theirs in zip(ours, peer, strict=True)]
-    return [source, f"{rows:,}", *cells, *(megabytes(max(peak for _, peak in side)) for side in (ours, peer))]
+        files = [data, folder / "peer.joblib", folder / "peer.csv"]
+        mine = [run_process([sys.executable, "-m", f"lr_torch.{c}", *flags[c]]) for c in COMMANDS]
+        peer = [
+            run_process([sys.executable, "-m", "benchmarks.by_hand", c, source, *files]) for c in COMMANDS
+        ]
+        gap = apart(partial(peer_gap, source, *files[:2])) if source in by_hand.SETTINGS else ""
+    cells = [cell(our[0], their[0]) for our, their in zip(mine, peer, strict=True)]
+    peaks = [megabytes(max(peak for _, peak in side)) for side in (mine, peer)]
+    return [source, f"{rows:,}", *cells, *peaks, gap]
 
 
-def python_calls(classes: int, columns: int) -> Iterator[list[str]]:
-    import torch
-    from sklearn.linear_model import LogisticRegression as Peer
-
-    from lr_torch import LogisticRegression, fit
+def our_estimator(x: np.ndarray, y: np.ndarray, tol: float, l1: bool) -> Fitted:
     from lr_torch.estimator import LogisticClassifier
 
-    def timed(ours: Callable[[], object], peer: Callable[[], object]) -> str:
+    model = LogisticClassifier().fit(x, y)
+    return model.coef_, model.intercept_
+
+
+def fits(x: np.ndarray, y: np.ndarray) -> list[str]:
+    race = Race(x, y)
+    estimator = race.time(Peer("lr_torch's estimator", our_estimator), np.float32)
+    winner = race.finishers(scikit_learn_peers(x, y))[0]
+    assert race.reached(estimator), "the estimator did not reach the optimum"
+    return [cell(race.mine.seconds, winner.seconds), cell(estimator.seconds, winner.seconds), winner.setting]
+
+
+def predictions(x: np.ndarray, y: np.ndarray, rows: int) -> list[str]:
+    import torch
+    from sklearn.linear_model import LogisticRegression
+
+    from lr_torch.estimator import LogisticClassifier
+
+    def timed(*calls: Callable[[], object]) -> str:
         times = []
-        for call in (ours, peer):
+        for call in calls:
             best_time(call, repeats=10**6, budget=0.2)  # the other library's idle threads spin this long
             times.append(best_time(call, repeats=300, budget=1))
         return cell(*times)
 
-    def row(rows: int) -> list[str]:
-        x, y = clusters(max(rows, 300), columns, classes)
-        # Newton's method is what gets scikit-learn to the optimum on unscaled columns.
-        peer, estimator = Peer(solver="newton-cholesky").fit(x, y), LogisticClassifier().fit(x, y)
-        x, fits = x[:rows], ["", ""]
-        if rows > 1:
-            fits = [
-                timed(lambda: fit(LogisticRegression(columns, classes), x, y), lambda: peer.fit(x, y)),
-                timed(lambda: estimator.fit(x, y), lambda: peer.fit(x, y)),
-            ]
-        module, tensor = estimator.module_.requires_grad_(False), torch.from_numpy(x)
-        plain = torch.nn.Sequential(
-            module.linear, torch.nn.Sigmoid() if classes == 2 else torch.nn.Softmax(1)
-        )
-        predictions = timed(lambda: estimator.predict_proba(x), lambda: peer.predict_proba(x))
-        return [
-            f"{rows:,} x {columns}, {classes} classes",
-            *fits,
-            predictions,
-            timed(lambda: module(tensor), lambda: plain(tensor)),
-        ]
+    # The time to predict does not depend on how good the weights are.
+    estimator, peer = (model.fit(x[:300], y[:300]) for model in (LogisticClassifier(), LogisticRegression()))
+    x = x[:rows]
+    module, tensor = estimator.module_.requires_grad_(False), torch.from_numpy(x)
+    plain = torch.nn.Sequential(module.linear, torch.nn.Sigmoid() if y.max() == 1 else torch.nn.Softmax(1))
+    return [
+        timed(lambda: estimator.predict_proba(x), lambda: peer.predict_proba(x)),
+        timed(lambda: module(tensor), lambda: plain(tensor)),
+    ]
 
-    return map(row, (1, 300, 100_000, 1_000_000))
+
+def python_calls(rows: int, columns: int, classes: int) -> list[str]:
+    x, y = clusters(max(rows, 300), columns, classes)
+    fitted = fits(x, y) if rows > 1 else ["", "", ""]
+    return [f"{rows:,} x {columns}, {classes} classes", *fitted, *apart(partial(predictions, x, y, rows))]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", choices=list(SIZES))
+    names = ["small", "usual", "large"]
+    parser.add_argument("--sizes", nargs="+", choices=names, default=names)
+    flags = parser.parse_args()
+    chosen = {
+        source: [rows for rows, size in SIZES[source].items() if size in flags.sizes]
+        for source in flags.sources or SIZES
+    }
+    python_sizes = chosen.pop("python", [])
+    if chosen:
+        commands("table", 100)  # compiles the modules and fills matplotlib's font cache
+        header = ["source", "rows", *COMMANDS, "our peak memory", "the peer's", "the peer's gap"]
+        print_table(header, (commands(source, rows) for source in chosen for rows in chosen[source]))
+        print()
+    if python_sizes:
+        header = ["input", "`fit`", "estimator's `fit`", "fastest peer", "`predict_proba`", "the module"]
+        print_table(
+            header, (python_calls(rows, *shape) for shape in ((40, 2), (24, 5)) for rows in python_sizes)
+        )
+        print_left_out()
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    commands("table", 100)  # compiles the modules and fills matplotlib's font cache
-    chosen = sys.argv[1:] or [*SIZES, "python"]
-    rows = (commands(source, size) for source in SIZES if source in chosen for size in SIZES[source])
-    print_table(["source", "rows", *COMMANDS, "our peak memory", "the peer's"], rows)
-    if "python" in chosen:
-        print()
-        calls = (line for shape in ((2, 40), (5, 24)) for line in python_calls(*shape))
-        print_table(["input", "`fit`", "estimator's `fit`", "`predict_proba`", "the module"], calls)
+    main()

@@ -1,4 +1,4 @@
-"""The exact solver on a GPU, against `torch.optim.LBFGS` and scikit-learn's array-API lbfgs on the same card.
+"""The exact solver on a GPU, against `torch.optim.LBFGS` and scikit-learn's array-API solvers on one card.
 
     SCIPY_ARRAY_API=1 python -m benchmarks.gpu [DEVICE [WORKLOAD ...]]
 
@@ -9,18 +9,20 @@ import math
 import sys
 import time
 import warnings
+from functools import partial
 
 import sklearn
 import torch
 from sklearn.linear_model import LogisticRegression as Peer
 from torch import Tensor
 
-from benchmarks.exact import REACHED, objective
 from benchmarks.measure import best_time, duration, print_table
+from benchmarks.race import REACHED, objective
 from benchmarks.workloads import WORKLOADS
 from lr_torch import LogisticRegression, fit
 
 LIMIT = 120  # seconds for one peer's fit
+ARRAY_API_SOLVERS = ("lbfgs", "newton-cg")  # newton-cd and newton-cd-gram take only NumPy's arrays
 
 
 def torch_lbfgs(x: Tensor, y: Tensor, goal: float) -> float:
@@ -47,11 +49,11 @@ def torch_lbfgs(x: Tensor, y: Tensor, goal: float) -> float:
     return math.inf
 
 
-def array_api_lbfgs(x: Tensor, y: Tensor, goal: float) -> float:
-    for exponent in range(4, 11):
+def array_api(solver: str, x: Tensor, y: Tensor, goal: float) -> float:
+    for exponent in range(2, 11):
         with sklearn.config_context(array_api_dispatch=True):
             start = time.perf_counter()
-            peer = Peer(tol=10.0**-exponent, max_iter=100_000).fit(x, y)
+            peer = Peer(alpha=1.0, solver=solver, tol=10.0**-exponent, max_iter=100_000).fit(x, y)
             seconds = time.perf_counter() - start
         if objective(*(part.cpu().numpy() for part in (x, y, peer.coef_, peer.intercept_)), l1=False) <= goal:
             return seconds
@@ -66,7 +68,8 @@ def compare(workload: str, device: str) -> list[list[str]]:
     goal = fit(model, x, y).objective * (1 + REACHED)
     mine = best_time(lambda: fit(model, x, y, init="zeros"))
     rows = []
-    for name, peer in (("torch.optim.LBFGS", torch_lbfgs), ("scikit-learn lbfgs", array_api_lbfgs)):
+    peers = {f"scikit-learn {solver}": partial(array_api, solver) for solver in ARRAY_API_SOLVERS}
+    for name, peer in ({"torch.optim.LBFGS": torch_lbfgs} | peers).items():
         seconds = min(peer(x.to(dtype), y, goal) for dtype in (torch.float32, torch.float64))
         rows.append([workload, duration(mine), name, duration(seconds), f"{seconds / mine:.1f}x"])
     return rows

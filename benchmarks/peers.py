@@ -1,14 +1,22 @@
-"""Each peer as a function (x, y, tol, l1) -> (weight, bias), minimising the same objective at C=1."""
+"""Each peer as a function (x, y, tol, l1) -> (weight, bias), minimising the same objective at alpha=1."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
 Fitted = tuple[np.ndarray, np.ndarray]
 Fitter = Callable[[Any, np.ndarray, float, bool], Fitted]
+
+
+class Peer(NamedTuple):
+    name: str
+    fitter: Fitter
+    dtypes: tuple[type, ...] = (np.float32, np.float64)
+    digits: int = 2  # the first tolerance to try is 10 ** -digits
+    elsewhere: bool = False  # whether it runs in the peers' own Python
 
 
 def ours(x: Any, y: np.ndarray, tol: float, l1: bool) -> Fitted:
@@ -20,14 +28,11 @@ def ours(x: Any, y: np.ndarray, tol: float, l1: bool) -> Fitted:
     return model.linear.weight.detach().numpy(), model.linear.bias.detach().numpy()
 
 
-def scikit_learn(solver: str, x: Any, y: np.ndarray, tol: float, l1: bool, dual: bool = False) -> Fitted:
+def scikit_learn(solver: str, x: Any, y: np.ndarray, tol: float, l1: bool) -> Fitted:
     from sklearn.linear_model import LogisticRegression
 
-    # LIBLINEAR penalises its intercept. Scaling that column up makes the penalty negligible.
-    scaling = 1 if dual else 100
-    model = LogisticRegression(
-        solver=solver, tol=tol, max_iter=100_000, l1_ratio=float(l1), dual=dual, intercept_scaling=scaling
-    ).fit(x, y)
+    model = LogisticRegression(alpha=1.0, l1_ratio=float(l1), solver=solver, tol=tol, max_iter=100_000)
+    model.fit(x, y)
     return model.coef_, model.intercept_
 
 
@@ -57,29 +62,36 @@ def skglm(x: Any, y: np.ndarray, tol: float, l1: bool) -> Fitted:
     return model.coef_, np.atleast_1d(model.intercept_)
 
 
-def peers_for(x: Any, y: np.ndarray, l1: bool) -> dict[str, Fitter]:
-    """Those that can fit this problem. The likeliest winner comes first, and sets the others' time limit."""
-    binary, narrow = y.max() == 1, x.shape[1] * y.max() < 10_000
+def _narrow(x: Any, y: np.ndarray) -> bool:
+    """Whether to try solvers that form the Hessian. One Hessian of ten-class MNIST outlasts a whole fit."""
+    return x.shape[1] < len(y) and x.shape[1] * y.max() < 5_000
+
+
+def scikit_learn_peers(x: Any, y: np.ndarray, l1: bool = False) -> list[Peer]:
+    """Its solvers that suit this problem, the likeliest winner first. It has deprecated liblinear."""
+    hessian = ["newton-cd-gram"] if l1 else ["newton-cholesky", "newton-cd-gram"]
+    others = ["newton-cd", "saga"] if l1 else ["newton-cg", "lbfgs", "newton-cd"]
+    if scipy.sparse.issparse(x) and not l1:
+        others.append("sag")
+
+    def peer(solver: str, *dtypes: type) -> Peer:
+        return Peer(f"scikit-learn {solver}", partial(scikit_learn, solver), dtypes)
+
+    # A float32 Hessian can fail, and the fit then runs on for minutes. float64 sets a limit first.
+    first = [peer(solver, np.float64, np.float32) for solver in hessian if _narrow(x, y)]
+    return first + [peer(solver, np.float32, np.float64) for solver in others]
+
+
+def peers_for(x: Any, y: np.ndarray, l1: bool) -> list[Peer]:
+    """Those of every package that suit this problem."""
+    peers = scikit_learn_peers(x, y, l1)
+    if y.max() > 1:
+        return peers
+    solvers = {"LIBLINEAR": 6} if l1 else {"LIBLINEAR": 0, "LIBLINEAR dual": 7}
+    # LIBLINEAR works in float64, whatever it is given.
+    peers += [Peer(name, partial(liblinear, solver), (np.float64,)) for name, solver in solvers.items()]
+    if _narrow(x, y):
+        peers.append(Peer("glum", glum, elsewhere=True))
     if l1:
-        return {
-            "glum": glum,
-            "skglm": skglm,
-            "LIBLINEAR": partial(liblinear, 6),
-            "scikit-learn liblinear": partial(scikit_learn, "liblinear"),
-            "scikit-learn saga": partial(scikit_learn, "saga"),
-        }
-    solvers = ["newton-cg", "lbfgs"]
-    if narrow:
-        solvers.insert(0 if binary else 2, "newton-cholesky")
-    peers: dict[str, Fitter] = {f"scikit-learn {solver}": partial(scikit_learn, solver) for solver in solvers}
-    if binary:
-        peers |= {"glum": glum} if narrow else {}
-        peers |= {
-            "scikit-learn liblinear": partial(scikit_learn, "liblinear"),
-            "scikit-learn liblinear dual": partial(scikit_learn, "liblinear", dual=True),
-            "LIBLINEAR": partial(liblinear, 0),
-            "LIBLINEAR dual": partial(liblinear, 7),
-        }
-    if scipy.sparse.issparse(x):
-        peers["scikit-learn sag"] = partial(scikit_learn, "sag")
+        peers.append(Peer("skglm", skglm, elsewhere=True))
     return peers

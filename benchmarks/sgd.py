@@ -1,4 +1,4 @@
-"""An epoch of SGD on MNIST 0 against 1, at batch size 128 with each batch's loss kept for the log.
+"""An epoch of SGD on MNIST, 0 against 1 and all ten digits, at batch size 128 with each batch's loss kept.
 
     python -m benchmarks.sgd
 
@@ -18,23 +18,30 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from benchmarks.measure import best_time, duration, print_table
-from benchmarks.workloads import mnist01
+from benchmarks.workloads import mnist, mnist01
 from lr_torch import LogisticRegression, fit
 
 EPOCHS, BATCH, RATE = 20, 128, 0.1
 
 
 def with_optim(
-    batches: Callable[[], Iterable[tuple[Tensor, Tensor]]], l2: float, device: str, epochs: int
+    batches: Callable[[], Iterable[tuple[Tensor, Tensor]]],
+    l2: float,
+    device: str,
+    epochs: int,
+    classes: int = 2,
 ) -> None:
-    model = nn.Linear(784, 1, device=device)
+    model = nn.Linear(784, 1 if classes == 2 else classes, device=device)
     optimiser = torch.optim.SGD(
         [{"params": [model.weight], "weight_decay": l2}, {"params": [model.bias]}], RATE
     )
     for _ in range(epochs):
         losses = []
         for x, y in batches():
-            loss = nn.functional.binary_cross_entropy_with_logits(model(x).squeeze(1), y)
+            if classes == 2:
+                loss = nn.functional.binary_cross_entropy_with_logits(model(x).squeeze(1), y)
+            else:
+                loss = nn.functional.cross_entropy(model(x), y)
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
@@ -54,34 +61,34 @@ def tutorial_epoch(l2: float) -> float:
     return best_time(lambda: with_optim(lambda: ((x.flatten(1), y.float()) for x, y in loader), l2, "cpu", 1))
 
 
-def compare(device: str) -> list[list[str]]:
-    pixels, labels = mnist01()
+def compare(device: str, classes: int) -> list[list[str]]:
+    pixels, labels = mnist01() if classes == 2 else mnist()
     x, y = torch.tensor(pixels, device=device), torch.tensor(labels, device=device)
-    targets, l2 = y.float(), 1 / len(y)
+    targets, l2 = y.float() if classes == 2 else y, 1 / len(y)
 
     def resident() -> Iterable[tuple[Tensor, Tensor]]:
         return ((x[rows], targets[rows]) for rows in torch.randperm(len(y), device=device).split(BATCH))
 
     def ours() -> None:
-        model, log = LogisticRegression(784, device=device), []
+        model, log = LogisticRegression(784, classes, device=device), []
         fit(model, x, y, solver="sgd", lr=RATE, epochs=EPOCHS, batch_size=BATCH, callback=log.append)
 
     # In turns, so that a busy moment falls on both alike.
-    sides = (ours, lambda: with_optim(resident, l2, device, EPOCHS))
-    turns = [[best_time(side, repeats=1) / EPOCHS for side in sides] for _ in range(7)]
+    sides = (ours, lambda: with_optim(resident, l2, device, EPOCHS, classes))
+    turns = [[best_time(side, repeats=1) / EPOCHS for side in sides] for _ in range(7 if classes == 2 else 3)]
     mine, theirs = map(min, zip(*turns, strict=True))
     peers = {"torch.optim.SGD on resident tensors": theirs}
-    if device == "cpu":
+    if device == "cpu" and classes == 2:
         peers["DataLoader with ToTensor"] = tutorial_epoch(l2)
         peer = SGDClassifier(loss="log_loss", alpha=l2, max_iter=EPOCHS, tol=None)
         peers["scikit-learn SGDClassifier"] = best_time(lambda: peer.fit(pixels, labels)) / EPOCHS
     return [
-        [name, device, duration(time), duration(mine), f"{time / mine:.2f}x"] for name, time in peers.items()
+        [name, str(classes), device, duration(time), duration(mine), f"{time / mine:.2f}x"]
+        for name, time in peers.items()
     ]
 
 
 if __name__ == "__main__":
     devices = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
-    print_table(
-        ["peer", "device", "its epoch", "our epoch", "speed"], [row for d in devices for row in compare(d)]
-    )
+    rows = (row for device in devices for classes in (2, 10) for row in compare(device, classes))
+    print_table(["peer", "classes", "device", "its epoch", "our epoch", "speed"], rows)

@@ -1,4 +1,7 @@
-"""The whole `train` command, beside the imports that no torch program can avoid."""
+"""The whole `train` command, beside the imports that no torch program can avoid.
+
+The imports get the garbage-collector settings that `lr_torch.cli.command.launch` gives every command.
+"""
 
 import sys
 import tempfile
@@ -8,9 +11,11 @@ from lr_torch.train import EXAMPLES
 
 ROUNDS = 4
 
+IMPORTS = "import gc; gc.set_threshold(1_000_000); import {}; gc.freeze()"
 TRAIN = ["-m", "lr_torch.train"]
 COMMANDS = {
-    '`python -c "import torch, torchvision"`': ["-c", "import torch, torchvision"],
+    "`import torch`": ["-c", IMPORTS.format("torch")],
+    "`import torch, torchvision`": ["-c", IMPORTS.format("torch, torchvision")],
     "`train --help`": [*TRAIN, "--help"],
     "`train` on `mnist01.yaml`": [*TRAIN, "--config", str(EXAMPLES / "mnist01.yaml"), "--data.root", "cache"],
     "`train` on `houses.yaml`": [*TRAIN, "--config", str(EXAMPLES / "houses.yaml")],
@@ -26,9 +31,9 @@ def main() -> None:
         ]
     best = [min(runs) for runs in zip(*rounds, strict=True)]
     print_table(
-        ["command", "time", "against the imports", "peak memory"],
+        ["command", "time", "against torch", "against torch and torchvision", "peak memory"],
         (
-            [name, duration(seconds), f"{seconds / best[0][0]:.2f}x", megabytes(peak)]
+            [name, duration(seconds), *(f"{seconds / base:.2f}x" for base, _ in best[:2]), megabytes(peak)]
             for name, (seconds, peak) in zip(COMMANDS, best, strict=True)
         ),
     )

@@ -3,6 +3,7 @@
     python -m benchmarks.tables [ROWS]
 
 Each side is a whole process, imports included, and fits every row with the same features and penalty. The
+peer's solver, precision and tolerance are the fastest that reach the optimum on the first 100,000 rows. The
 last column is the largest difference between the two sides' probabilities.
 """
 
@@ -11,32 +12,23 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
+from benchmarks import by_hand
 from benchmarks.measure import duration, megabytes, print_table, run_process
+from benchmarks.peers import scikit_learn_peers
+from benchmarks.race import Race, Trial, print_left_out
 
-ROWS = 1_000_000
+ROWS, SAMPLE = 1_000_000, 100_000
 LEVELS = (2, 2, 3, 4, 5, 7, 10, 12, 20, 30)
 
 PEER_TRAIN = """
-import sys, joblib, pandas as pd
-from sklearn.compose import make_column_transformer
-from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+import sys, joblib
+from benchmarks.by_hand import read, train
 
-table = pd.read_csv(sys.argv[1])
-y = table.pop("churn")
-numbers = list(table.select_dtypes("number"))
-texts = [name for name in table if name not in numbers and name != "customer_id"]
-features = make_column_transformer(
-    (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
-    (MissingIndicator(), numbers),
-    (OneHotEncoder(handle_unknown="ignore"), texts),
-)
-model = make_pipeline(features, LogisticRegression(solver=sys.argv[3], tol=float(sys.argv[4])))
-joblib.dump(model.fit(table, y), sys.argv[2])
+table, saved, solver, dtype, tol = sys.argv[1:]
+joblib.dump(train("table", *read("table", table, True), solver, dtype, float(tol)), saved)
 """
 PEER_PREDICT = """
 import sys, joblib, pandas as pd
@@ -46,7 +38,6 @@ p = model.predict_proba(table)
 columns = {"customer_id": table["customer_id"], "prediction": model.classes_[p.argmax(1)]}
 pd.DataFrame(columns | {"p_no": p[:, 0], "p_yes": p[:, 1]}).to_csv(sys.argv[3], index=False)
 """
-PEER_SOLVERS = (("lbfgs", "1e-6"), ("newton-cholesky", "1e-4"))
 
 
 def write_table(path: Path, rows: int) -> None:
@@ -72,6 +63,13 @@ def write_table(path: Path, rows: int) -> None:
     pl.DataFrame(columns).write_csv(path)
 
 
+def fastest_setting(path: Path) -> Trial:
+    table = pd.read_csv(path, nrows=SAMPLE).drop(columns="customer_id")
+    y = (table.pop("churn") == "yes").to_numpy(int)
+    x = by_hand.encoder("table", table).fit_transform(table)
+    return Race(x, y).finishers(scikit_learn_peers(x, y))[0]
+
+
 def main(rows: int) -> None:
     python = sys.executable
     with tempfile.TemporaryDirectory() as name:
@@ -82,13 +80,12 @@ def main(rows: int) -> None:
         train = [python, "-m", "lr_torch.train", "--data.path", table, "--data.target", "churn"]
         runs = [folder / "first", folder / "second"]
         our_train = min(run_process([*train, "--data.test_fraction", "0", "--run_dir", run]) for run in runs)
-        peer_train, solver = min(
-            (run_process([python, "-c", PEER_TRAIN, table, folder / solver, solver, tol]), solver)
-            for solver, tol in PEER_SOLVERS
-        )
+        fastest, saved = fastest_setting(table), folder / "peer.joblib"
+        setting = [fastest.name.split()[-1], fastest.dtype.__name__, str(fastest.tol)]
+        peer_train = min(run_process([python, "-c", PEER_TRAIN, table, saved, *setting]) for _ in range(2))
         predict = [python, "-m", "lr_torch.predict", "--model", runs[0], "--input", table]
         our_predict = min(run_process([*predict, "--output", ours_csv]) for _ in range(2))
-        peer = [python, "-c", PEER_PREDICT, table, folder / solver, peer_csv]
+        peer = [python, "-c", PEER_PREDICT, table, saved, peer_csv]
         peer_predict = min(run_process(peer) for _ in range(2))
         difference = (pl.read_csv(ours_csv)["p_yes"] - pl.read_csv(peer_csv)["p_yes"]).abs().max()
 
@@ -96,7 +93,7 @@ def main(rows: int) -> None:
         times = [duration(ours[0]), duration(peer[0]), f"{peer[0] / ours[0]:.1f}x"]
         return [job, *times, megabytes(ours[1]), megabytes(peer[1]), f"{difference:.0e}"]
 
-    peer_name = f"pandas + scikit-learn ({solver})"
+    peer_name = f"pandas + {fastest.setting}"
     print_table(
         [f"{rows:,} rows", "lr_torch", peer_name, "ratio", "our memory", "their memory", "difference"],
         [
@@ -108,3 +105,4 @@ def main(rows: int) -> None:
 
 if __name__ == "__main__":
     main(int(sys.argv[1]) if len(sys.argv) > 1 else ROWS)
+    print_left_out()
