@@ -26,7 +26,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 # The solver, precision and tolerance.
 SETTINGS = {
-    "table": ("newton-cholesky", "float32", 1e-3),
+    "table": ("newton-cholesky", "float32", 1e-4),
     "images": ("newton-cg", "float32", 1e-6),
     "arrays": ("newton-cholesky", "float64", 1e-4),
     "libsvm": ("newton-cg", "float32", 1e-5),
@@ -37,7 +37,7 @@ def picture(file: Path) -> np.ndarray:
     from PIL import Image
 
     with Image.open(file) as opened:
-        opened.draft(None, (64, 64))  # decodes a JPEG at a fraction of its size, as we do
+        opened.draft(None, (128, 128))  # decodes a JPEG at a fraction of its size, as we do
         return np.asarray(opened.convert("RGB").resize((64, 64), Image.Resampling.BILINEAR)).ravel()
 
 
