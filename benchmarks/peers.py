@@ -88,10 +88,10 @@ def peers_for(x: Any, y: np.ndarray, l1: bool) -> list[Peer]:
     if y.max() > 1:
         return peers
     solvers = {"LIBLINEAR": 6} if l1 else {"LIBLINEAR": 0, "LIBLINEAR dual": 7}
-    # LIBLINEAR works in float64, whatever it is given.
+    # LIBLINEAR and skglm work in float64, whatever they are given.
     peers += [Peer(name, partial(liblinear, solver), (np.float64,)) for name, solver in solvers.items()]
     if _narrow(x, y):
         peers.append(Peer("glum", glum, elsewhere=True))
     if l1:
-        peers.append(Peer("skglm", skglm, elsewhere=True))
+        peers.append(Peer("skglm", skglm, (np.float64,), elsewhere=True))
     return peers
