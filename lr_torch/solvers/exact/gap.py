@@ -15,14 +15,15 @@ but they cannot cancel the gradient without a long move, which is cut short, and
 """
 
 import math
-from dataclasses import dataclass
-from functools import reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
 
 import torch
 from torch import Tensor
 
 from lr_torch import closed_form
 from lr_torch.objective import Block
+from lr_torch.rows.features import Features, dense
 from lr_torch.rows.products import linear
 from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
 from lr_torch.solvers.exact.hessians.full import loss_hessian
@@ -33,6 +34,9 @@ from lr_torch.solvers.progress import Parameters
 # The most that a logit may move, against its row's likeliest. Two such moves keep every q above p / 4.
 _LONGEST_MOVE = 0.25
 _ROUNDING = 1e-14  # of a float64 sum, as a share of its terms' sizes. What is left under this counts as 0
+_HIDDEN = 1e-5  # of a column's usual terms. Rounding error above this could hide their slope
+_RESOLVED = 1e-12  # the least eigenvalue that a float64 matrix with a unit diagonal shows clearly
+_MOST_WALLS = 1000  # weights whose Hessian the proof will form
 _MARGIN = 0.7  # the search for d leaves room for balancing the intercept
 _REFINEMENTS = 5  # where logits cancel, one step has too few digits, and another mends what it leaves
 _PATIENCE = 5  # steps of conjugate gradients that may fail to halve the bound
@@ -155,18 +159,72 @@ class _Dual:
         def share(block: Block, logits: Tensor) -> tuple[Tensor, ...]:
             moves, lengths = self._moves(block, logits, operands, _LONGEST_MOVE, shift)
             change, ones = problem.pulled(moves, block.x), moves.new_ones(len(moves), 1)
-            terms = torch.zeros_like(change)
-            if problem.dtype == torch.float64:
-                errors = closed_form.errors(problem.objective.likelihood, logits, block.target)
-                terms = problem.pulled(errors.abs_() * block.weight[:, None], block.x.abs())
             masses = loss_hessian(problem.objective.likelihood, ones, logits, block.weight.to(ones.dtype))
-            return change, terms, (moves * lengths).sum().double(), masses.double()
+            return change, (moves * lengths).sum().double(), masses.double()
 
         shares = (share(*pair) for pair in problem.logits(self.point.theta, self.share))
-        change, terms, chi2, masses = problem.rows.add_up(shares)
-        gradient, rounding = self.point.gradient + problem.balanced(change), _ROUNDING * terms.amax(0)
+        change, chi2, masses = problem.rows.add_up(shares)
+        gradient = self.point.gradient + problem.balanced(change)
         left = gradient + problem.l1s * self.point.theta.sign()
-        return gradient - left.clamp(-rounding, rounding), float(chi2), masses
+        forgiven = left.abs().minimum(self._allowance)
+        return gradient - forgiven.where(left > 0, -forgiven), float(chi2), masses
+
+    @cached_property
+    def _allowance(self) -> Tensor:
+        """(d + 1,) how much of each column's gradient is float64's rounding error, and counts as 0.
+
+        The error of a few huge cells can exceed the slope of all the other rows. That does no harm only if
+        those cells hold the weights of their columns in place, in every direction. Otherwise the allowance is
+        below 0: what the sum may have lost is charged.
+        """
+        problem = self.problem
+        if problem.dtype != torch.float64:
+            return torch.zeros_like(problem.l2s)
+        rounding = _ROUNDING * self._terms(1).amax(0)
+        if dot(rounding, rounding) <= _ROUNDING * problem.objective.l2 * self.point.value:
+            return rounding
+        errors, small = self._terms(0).amax(0), self._terms(-0.5).amax(0)
+        harmless = (
+            _HIDDEN * errors * (errors / small).square()
+        ).nan_to_num()  # a mean that ignores huge cells
+        walls = (rounding > harmless).nonzero()[:, 0]
+        if not len(walls) or self._are_held(walls):
+            return rounding
+        lost = rounding * (torch.finfo(torch.float64).eps / _ROUNDING)
+        return rounding.minimum(harmless).where(lost <= harmless, -lost)
+
+    def _terms(self, power: float) -> Tensor:
+        """The gradient's sum with no cancelling, and with the cells that are not 0 raised to this power."""
+        problem = self.problem
+
+        def raised(x: Features) -> Features:
+            if not isinstance(x, Tensor):
+                return replace(x, values=raised(x.values))
+            return x.abs() if power == 1 else x.abs().pow_(power).masked_fill_(x == 0, 0)
+
+        def share(block: Block, logits: Tensor) -> tuple[Tensor]:
+            errors = closed_form.errors(problem.objective.likelihood, logits, block.target)
+            return (problem.pulled(errors.abs_() * block.weight[:, None], raised(block.x)),)
+
+        (terms,) = problem.rows.add_up(share(*pair) for pair in problem.logits(self.point.theta, self.share))
+        return terms
+
+    def _are_held(self, columns: Tensor) -> bool:
+        """Whether the loss curves steeply in every direction of these columns' weights."""
+        problem, likelihood = self.problem, self.problem.objective.likelihood
+        if len(columns) * problem.rows.outputs > _MOST_WALLS:
+            return False
+        (matrix,) = problem.rows.add_up(
+            (
+                loss_hessian(
+                    likelihood, dense(block.x.index_select(1, columns)), logits, block.weight, first=1
+                ),
+            )
+            for block, logits in problem.logits(self.point.theta, self.share)
+        )
+        diagonal = matrix.diagonal().view(-1, len(columns))
+        diagonal -= _RESOLVED * diagonal.amax(0)
+        return not torch.linalg.cholesky_ex(matrix).info
 
     def _moves(
         self,

@@ -93,9 +93,11 @@ def estimate_hessian(problem: Problem, point: Point, rebuilds: int, precise: boo
     k, width = problem.rows.outputs, problem.rows.width
     budget, size = _Budget(problem, 2 ** min(rebuilds, 30)), point.theta.numel()
     is_tiny = problem.is_small and size <= min(_EXACT_PARAMETERS, 2**20 / problem.height)
-    if is_tiny and rebuilds < _USUAL_REBUILDS:
+    # Too few rows leave directions with no curvature, along which QR would magnify the gradient's rounding.
+    is_hard = rebuilds >= _USUAL_REBUILDS and problem.rows.count > width
+    if is_tiny and not is_hard:
         return HessianEstimate(whole.by_cholesky(problem, point.theta), 1, is_exact=True)
-    if rebuilds >= _USUAL_REBUILDS and problem.dtype == torch.float64:
+    if is_hard and problem.dtype == torch.float64:
         further = _Budget(problem, budget.effort / 2**_USUAL_REBUILDS)
         work, memory = _QR_WORK * k * problem.height * size**2, 32 * size**2
         if is_tiny or (work <= further.work and memory <= budget.memory):
