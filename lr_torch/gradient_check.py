@@ -62,6 +62,7 @@ def check_gradients(
     objective = Objective(model.likelihood, 1 / rows.total_weight if l2 is None else l2, l1)
 
     copy = head.copied(model, device, torch.float64).requires_grad_()
+    head.require_sparse_support(copy, block.x)
     parameters = list(copy.linear.parameters())
     _, *automatic = sgd.gradients(head.as_called(copy, dense(block.x[:1])), parameters, objective, block)
 

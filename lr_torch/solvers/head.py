@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from lr_torch.errors import InputError
 from lr_torch.model import LogisticRegression
 from lr_torch.rows.devices import plain_modes, with_float64
+from lr_torch.rows.features import Features
 from lr_torch.rows.labelled import Rows
 
 _PROBE_SIZES = torch.logspace(-3, 6, 10, dtype=torch.float64, device="cpu")  # a clamp shows only on some
@@ -82,6 +83,20 @@ def as_called(model: LogisticRegression, x: Tensor) -> Any:
         "A hook or a new `forward` changes this module's probabilities, and SGD needs the logits behind "
         "them. Make the change in `logits`, or build the module with output='logits'."
     )
+
+
+def require_sparse_support(model: LogisticRegression, x: Features) -> None:
+    """Sparse rows pass through nn.Linear, but not through whatever a subclass or a hook puts before it."""
+    if isinstance(x, Tensor) or is_stock(model):
+        return
+    try:
+        with torch.no_grad():
+            model(x)
+    except (TypeError, AttributeError) as error:
+        raise InputError(
+            "A subclass or a hook makes this module work on x before its linear layer, which sparse rows do "
+            "not allow. Pass x as a dense array."
+        ) from error
 
 
 def copied(model: LogisticRegression, device: torch.device, dtype: torch.dtype) -> LogisticRegression:

@@ -207,3 +207,23 @@ def test_fits_on_several_threads_leave_the_warning_filters_alone(monkeypatch):
     assert len(results) == 4
     with pytest.warns(FitWarning):
         fit(new(), X, Y, max_iter=1)
+
+
+def test_sgd_finds_a_safe_rate_for_a_module_that_magnifies_its_rows():
+    model = new()
+    model.linear.register_forward_pre_hook(lambda _, inputs: 20 * inputs[0])
+    result = fit(model, X, Y, solver="sgd", l2=0, init="zeros", epochs=200)
+    assert result.objective < -sm.Logit(Y.numpy(), sm.add_constant(X.numpy())).fit(disp=0).llf / 120 + 0.05
+
+
+def test_sgd_with_no_rate_learns_unscaled_columns_from_a_new_modules_weights():
+    x, y = np.c_[[-3, -2, -1, 1, 2, 3], [3e4, 5e4, 7e4, 4e4, 6e4, 8e4]], [0, 0, 0, 1, 1, 1]
+    torch.manual_seed(0)
+    model = LogisticRegression(2)
+    fit(model, x, y, solver="sgd")
+    assert model.predict(x).tolist() == y
+
+
+def test_sparse_rows_are_refused_for_a_module_that_works_on_them_first():
+    with pytest.raises(InputError, match="dense"):
+        fit(new(Shifted), scipy.sparse.csr_array(X.numpy()), Y, solver="sgd")

@@ -42,11 +42,21 @@ def solve(
     # Half precision would swallow small steps, and autograd refuses what was made in inference mode.
     is_ready = (model.weight.device, model.weight.dtype) == (rows.device, dtype)
     copy = model if is_ready and not model.weight.is_inference() else head.copied(model, rows.device, dtype)
-    trainee = head.as_called(copy, dense(rows.features(slice(8), dtype)))
+    few = rows.features(slice(8), dtype)
+    head.require_sparse_support(copy, few)
+    trainee = head.as_called(copy, dense(few))
     parameters = sgd.trainable(trainee)
 
     def cost() -> float:
         return objective.value(rows.mean_loss(trainee.logits, dtype), trainee.weight.detach().cpu().double())
+
+    lr, by_column = options.lr, None
+    if lr is None:
+        lr, by_column = safe_learning_rate(batches, objective.l2, options.momentum, copy, trainee.logits)
+    # Random weights on a large column give logits that its small rate would take for ever to undo.
+    can_restart = resume is None and head.has_own_weights(copy) and copy.weight.requires_grad
+    if can_restart and by_column is not None and cost() > _CLEARLY_ABOVE * math.log(rows.num_classes):
+        copy.weight.detach().zero_()
 
     # The whole state of the run: these tensors, and a few numbers.
     values = [parameter.detach() for parameter in parameters]
@@ -64,9 +74,6 @@ def solve(
         _, ceiling, best_loss = resume["numbers"].tolist()
         epoch, best_epoch = resume["epochs"].tolist()
 
-    lr, by_column = options.lr, None
-    if lr is None:
-        lr, by_column = safe_learning_rate(batches, objective.l2, options.momentum, model.bias is not None)
     shown_lr = lr if by_column is None else None
     one = torch.ones((), dtype=dtype, device=rows.device)
     scales = [

@@ -1,11 +1,17 @@
 """A learning rate that is safe for the data's scale, and one for each column where their scales differ."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from lr_torch.errors import InputError
+from lr_torch.model import LogisticRegression
+from lr_torch.objective import Block
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.products import weighted_sums
+from lr_torch.solvers import head
 from lr_torch.solvers.stochastic.batches import Batches
 
 _SAMPLE_ROWS = 1024
@@ -15,7 +21,11 @@ _COMMON = 0.05  # a faint column matters only if this share of the rows use it, 
 
 
 def safe_learning_rate(
-    batches: Batches, l2: float, momentum: float, intercept: bool
+    batches: Batches,
+    l2: float,
+    momentum: float,
+    model: LogisticRegression,
+    logits_of: Callable[[Any], Tensor],
 ) -> tuple[float, Tensor | None]:
     """(1 - momentum) / L, where L is the most that a batch's objective can curve, and each column's factor.
 
@@ -27,7 +37,7 @@ def safe_learning_rate(
     The second term covers a batch that holds the largest row. The first is estimated on a sample. Giving a
     column's rate the factor f is the same as scaling the column by the root of f, and its l2 by f.
     """
-    rows, dtype = batches.rows, batches.dtype
+    rows, dtype, intercept = batches.rows, batches.dtype, model.bias is not None
     most = 0.25 if rows.outputs == 1 else 0.5
     by_column = _column_factors(rows, dtype, l2 / most)
     factors = torch.ones(rows.width, dtype=dtype, device=rows.device) if by_column is None else by_column
@@ -46,9 +56,20 @@ def safe_learning_rate(
         vector = roots * rows.sum(weighted_sums(weights * (sample.x @ (roots * vector)), sample.x)).T
     eigenvalue = float(vector.cpu().double().norm()) + intercept
 
+    if not head.is_linear(model) and head.has_own_weights(model) and model.weight.requires_grad:
+        most *= _gain(rows, sample, logits_of(sample.x), model.weight, factors)
     curvature = most * (eigenvalue + largest_row / batches.size) + l2 * float(factors.max())
     # Three digits, so that rounding in the sums above cannot make devices disagree.
     return float(f"{(1 - momentum) / max(curvature, 1e-12):.3g}"), by_column
+
+
+def _gain(rows: Rows, sample: Block, logits: Tensor, weight: Tensor, factors: Tensor) -> float:
+    """How many times more sharply than those of x W' a changed module's logits depend on W, squared."""
+    pulls = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0)).to(logits)
+    (found,) = torch.autograd.grad(logits, weight, pulls, materialize_grads=True)
+    plain = weighted_sums(pulls.view(len(pulls), len(weight)), sample.x)
+    found_size, plain_size = rows.sum((torch.stack([found, plain]).square() * factors).sum((1, 2))).tolist()
+    return max(float(f"{found_size / (plain_size or 1):.1g}"), 1)  # one digit, on which devices agree
 
 
 def _column_factors(rows: Rows, dtype: torch.dtype, floor: float) -> Tensor | None:
