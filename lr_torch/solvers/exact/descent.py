@@ -132,7 +132,9 @@ class Descent(Method[Point, HessianEstimate]):
             plain = self._plain_bound(hessian) * self._caution / (goal.tolerance * value or 1e-300)
             is_near = plain < 1 or (is_near and (plain > _NEARLY or gain < aim / _NEARLY**2))
         if goal.prove and is_near:
-            shares = (1.0,) if self.problem.is_small else (_SAMPLE, 1.0)
+            # A sample could miss the huge cells, whose rounding error the proof must count.
+            needs_all = self.problem.is_small or hessian.is_exact or hessian.is_swamped(torch.float64)
+            shares = (1.0,) if needs_all else (_SAMPLE, 1.0)
             if any(self.prove(hessian, share) for share in shares):
                 return Stop.OPTIMUM
             self._caution *= _NEARLY

@@ -23,7 +23,7 @@ from torch import Tensor
 
 from lr_torch import closed_form
 from lr_torch.objective import Block
-from lr_torch.rows.features import Features, dense
+from lr_torch.rows.features import dense
 from lr_torch.rows.products import linear
 from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
 from lr_torch.solvers.exact.hessians.full import loss_hessian
@@ -197,14 +197,17 @@ class _Dual:
         """The gradient's sum with no cancelling, and with the cells that are not 0 raised to this power."""
         problem = self.problem
 
-        def raised(x: Features) -> Features:
-            if not isinstance(x, Tensor):
-                return replace(x, values=raised(x.values))
+        def raised(x: Tensor) -> Tensor:
             return x.abs() if power == 1 else x.abs().pow_(power).masked_fill_(x == 0, 0)
 
         def share(block: Block, logits: Tensor) -> tuple[Tensor]:
             errors = closed_form.errors(problem.objective.likelihood, logits, block.target)
-            return (problem.pulled(errors.abs_() * block.weight[:, None], raised(block.x)),)
+            x = (
+                raised(block.x)
+                if isinstance(block.x, Tensor)
+                else replace(block.x, values=raised(block.x.values))
+            )
+            return (problem.pulled(errors.abs_() * block.weight[:, None], x),)
 
         (terms,) = problem.rows.add_up(share(*pair) for pair in problem.logits(self.point.theta, self.share))
         return terms

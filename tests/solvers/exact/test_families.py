@@ -58,6 +58,20 @@ def test_huge_cells_that_hold_each_weight_at_zero_are_proved(code):
     assert result.objective == pytest.approx((4 * np.log(2) - others @ np.log(others / 56)) / 60, rel=0.01)
 
 
+@pytest.mark.parametrize(("dtype", "code"), [(np.float32, 1e12), (np.float64, 1e30)])
+def test_huge_cells_at_the_end_of_many_sparse_rows_hide_nothing(dtype, code):
+    rng = np.random.default_rng(0)
+    x = 0.1 * rng.normal(size=(1500, 3000)) * (rng.random((1500, 3000)) < 0.04)
+    x[:, :2] = rng.normal(size=(1500, 2))
+    y = (x[:, 0] - x[:, 1] + rng.logistic(size=1500) > 0).astype(int)
+    x[-2:], y[-2:] = 0, (0, 1)
+    x[-2:, :2] = code
+    _, result = fitted(sparse.csr_array(x.astype(dtype)), y, max_iter=15)
+    difference = np.zeros((2, 3000))
+    difference[1, :2] = 1, -1
+    assert result.objective - result.gap <= cost(x, y, difference, result.l2) < 0.58
+
+
 def test_wide_rows_of_huge_numbers_are_proved_for_many_classes():
     x = 1e20 * np.random.default_rng(0).normal(size=(20, 40))
     model, result = fitted(x, np.arange(20) % 3, max_iter=200)

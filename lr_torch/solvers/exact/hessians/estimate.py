@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 _CANCELLING = 200  # logits that are differences of terms this large lose too many of float32's digits
+_SWAMPING = 1e-2  # a column whose rounding error is this large may hide the slope of cells near 1
 _BLURRED = 1e-8  # under this eigenvalue, a float32 gradient's rounding error would be taken for a slope,
 _FAINT_L1 = 1e-6  # unless an L1 penalty of this much, for the columns' size, holds the weights back
 
@@ -39,9 +40,15 @@ class HessianEstimate:
         mean = None if self.mean is None else self.mean * free[:, :-1]
         return replace(self, form=self.form.restricted(free), mean=mean)
 
+    def is_swamped(self, dtype: torch.dtype) -> bool:
+        """Whether a few huge cells could take all the digits of a gradient that is summed in this dtype."""
+        return self.sizes is not None and float(self.sizes.max()) * torch.finfo(dtype).eps > _SWAMPING
+
     def needs_float64(self, theta: Tensor, l1: float) -> bool:
         if self.sizes is None:
             return False
+        if self.is_swamped(torch.float32) and not self.covers_all_columns:  # so no eigenvalue would show it
+            return True
         if self.least_eigenvalue < _BLURRED and l1 < _FAINT_L1 * float(self.sizes.max()):
             return True
         return float((theta[:, : self.sizes.shape[1]] * self.sizes).norm(dim=1).max()) > _CANCELLING
