@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -28,7 +29,7 @@ def test_examples_run_and_print_what_they_say(page, tmp_path, monkeypatch, capsy
             capsys.readouterr()
             exec(code, names)
             printed = capsys.readouterr().out
-            for claim in re.findall(r"^print\(.*\)  # (.*)$", code, re.M):
+            for claim in re.findall(r"^ *print\(.*\)  # (.*)$", code, re.M):
                 assert claim.partition(", which")[0] in printed
             continue
         for line in code.replace("\\\n", " ").splitlines():
@@ -54,3 +55,15 @@ def test_links_lead_somewhere(page):
 def test_ci_runs_the_readmes_test_command():
     (command,) = re.findall(r"^python3 .* pytest$", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
     assert command in (ROOT / ".ci/run").read_text()
+
+
+def test_the_readmes_loop_is_the_sources():
+    (excerpt,) = re.findall(
+        r"^```py\n(.*?)^```", (ROOT / "README.md").read_text(encoding="utf-8"), re.M | re.S
+    )
+    source = (ROOT / "lr_torch/sgd.py").read_text(encoding="utf-8")
+    parts = excerpt.strip().split("\n\n")
+    assert len(parts) == 2
+    for part in parts:
+        _, *body = part.splitlines()  # below a comment that names the function
+        assert textwrap.indent("\n".join(body), "    ") in source

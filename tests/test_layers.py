@@ -23,6 +23,7 @@ LAYERS = [
     "cli",
     "train evaluate predict explain __main__",
 ]
+HEART = ["model", "objective", "closed_form", "sgd"]
 LEVEL = {name: level for level, layer in enumerate(LAYERS) for name in layer.split()}
 MODULES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
@@ -63,3 +64,24 @@ def test_the_package_loads_when_none_of_its_imports_of_itself_is_lazy():
     eager = "sys.set_lazy_imports_filter(lambda importer, name, names: not name.startswith('lr_torch'))"
     command = [sys.executable, "-c", f"import sys; {eager}; import lr_torch"]
     subprocess.run(command, check=True, cwd=PACKAGE.parent)
+
+
+def test_the_heart_imports_only_torch_and_itself():
+    for module in HEART:
+        assert imports(module) <= {*HEART, "errors"}
+        nodes = ast.walk(ast.parse(MODULES[module].read_text(encoding="utf-8")))
+        names = [
+            name for node in nodes if isinstance(node, ast.Import | ast.ImportFrom) for name in _roots(node)
+        ]
+        assert set(names) - sys.stdlib_module_names <= {"torch", "lr_torch"}
+
+
+def _roots(node):
+    modules = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+    return [module.partition(".")[0] for module in modules]
+
+
+def test_sgd_follows_autograd_and_never_the_closed_form():
+    assert not [
+        one for one in MODULES if ("stochastic" in one or one == "sgd") and "closed_form" in imports(one)
+    ]

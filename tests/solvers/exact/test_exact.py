@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression as Peer
 
 from lr_torch import FitWarning, fit
+from lr_torch.solvers.exact.hessians import cholesky, choose, low_rank, whole
 from tests.reference import T8_X, T8_Y, fitted, flat, labels_for, objective, peer_optimum, sample, weights_of
 
 pytestmark = pytest.mark.filterwarnings("error::lr_torch.FitWarning")
@@ -147,11 +148,35 @@ def test_powers_of_one_column_whose_hessian_float32_cannot_resolve(degree, seed)
     assert objective(x, y, *weights_of(model)) <= lowest * (1 + 1e-6)
 
 
-@pytest.mark.parametrize(("rows", "columns", "classes"), [(6000, 40, 12), (1500, 120, 20), (60_000, 8, 2)])
-def test_each_layout_of_the_hessian(rows, columns, classes):
+@pytest.mark.parametrize(
+    ("form", "rows", "columns", "classes"),
+    [
+        ("by_cholesky", 300, 5, 3),
+        ("per_class", 60_000, 8, 2),
+        ("joint", 6000, 20, 3),
+        ("per_class", 6000, 40, 12),
+        ("shared", 1500, 150, 40),
+        ("low_rank", 1200, 3000, 2),
+        ("by_qr", 6000, 10, 3),
+    ],
+)
+def test_each_form_of_the_hessian(form, rows, columns, classes, monkeypatch):
+    built = []
+
+    def record(module, name, label):
+        build = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, **k: (built.append(label(a)), build(*a, **k))[1])
+
+    record(cholesky, "sampled", lambda arguments: arguments[2])
+    record(low_rank, "build", lambda arguments: "low_rank" if arguments[3] else "diagonal")
+    for name in ("by_cholesky", "by_qr"):
+        record(whole, name, lambda _, name=name: name)
     x, y = sample(rows, columns, classes)
-    x = (x + 0.3 * x.cumsum(1) + 1).astype(np.float32)
+    x = (x + 0.3 * x.cumsum(1) / columns**0.5 + 1).astype(np.float64 if form == "by_qr" else np.float32)
+    if form == "by_qr":
+        monkeypatch.setattr(choose, "_USUAL_REBUILDS", 0)
     model, _ = fitted(x, y, dtype=torch.float32)
+    assert form in built
     assert objective(x, y, *weights_of(model)) <= peer_optimum(x, y, solver="newton-cg") * (1 + 1e-6)
 
 

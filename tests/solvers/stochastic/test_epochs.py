@@ -2,6 +2,7 @@ import copy
 
 import numpy as np
 import pytest
+import scipy.sparse
 import torch
 import torch.nn.functional as F
 from scipy.special import expit
@@ -162,3 +163,25 @@ def test_rows_sorted_by_class_learn_as_well_as_shuffled_ones():
     order = np.argsort(y)
     _, result = sgd(x[order], y[order], epochs=5, lr_decay=0.5)
     assert result.objective == pytest.approx(peer_optimum(x, y), rel=0.02)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, scipy.sparse.csr_array])
+def test_with_no_rate_a_huge_column_does_not_starve_the_others(layout):
+    x = np.c_[[-3, -2, -1, 1, 2, 3], [30000, 50000, 70000, 40000, 60000, 80000]].astype(np.float32)
+    model, result = sgd(layout(x), np.arange(6) // 3, init="zeros", dtype=torch.float32)
+    assert model.predict(x).tolist() == [0, 0, 0, 1, 1, 1]
+    assert result.lr is None  # no single rate repeats this fit
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_columns_of_any_scales_learn_as_scaled_ones_do(classes):
+    x, y = sample(2000, 8, classes)
+    scaled = sgd(x, y, init="zeros", l2=0, lr_decay=0.7)[1]
+    unscaled = sgd(x * np.logspace(-4, 6, 8), y, init="zeros", l2=0, lr_decay=0.7)[1]
+    assert scaled.lr and unscaled.objective == pytest.approx(fitted(x, y, l2=0)[1].objective, rel=0.01)
+
+
+def test_a_huge_row_of_weight_zero_has_no_effect():
+    x, y = np.float32([1, 2, 3, 4, 5, 6, 1e20])[:, None], np.array([0, 0, 1, 0, 1, 1, 1])
+    model, _ = sgd(x, y, sample_weight=[1] * 6 + [0], dtype=torch.float32)
+    assert np.array_equal(flat(model), flat(sgd(x[:6], y[:6], dtype=torch.float32)[0]))
