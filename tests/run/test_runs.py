@@ -81,7 +81,7 @@ def test_the_exact_solver_reaches_scikit_learns_optimum_and_is_logged(run, array
 
 
 def test_the_gap_is_printed_logged_and_kept_and_bounds_the_distance(run, arrays, metrics, curves, capsys):
-    assert run("--data.path arrays --data.test_fraction 0 --fit.tol 0.1 --run_dir a") == 0
+    assert run("--data.path arrays --data.test_fraction 0 --fit.tol 0.1 --fit.max_iter 3 --run_dir a") == 0
     gap, objective, last = (metrics("a")[key] for key in ("gap", "objective", "steps"))
     assert 1e-12 < objective - peer_optimum(np.load(arrays / "x.npy"), np.load(arrays / "y.npy")) <= gap
     assert gap <= 0.1 * objective
