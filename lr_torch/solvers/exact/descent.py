@@ -72,7 +72,7 @@ def descend(problem: Problem, start: Start, goal: Goal) -> Steps[tuple[Solution,
         start = replace(descent.start(solution.steps), in_float64=True, hessian=descent.hessian)
         return (yield from descend(problem, start, goal))
     if goal.prove and solution.stop is not Stop.OPTIMUM and descent.hessian is not None:
-        descent.prove(descent.hessian, share=1.0)
+        descent.prove(descent.hessian, share=1.0, is_last=True)
     stop = Stop.OPTIMUM if descent.gap <= goal.tolerance * solution.value else solution.stop
     return replace(solution, stop=stop, gap=min(descent.gap, solution.value)), descent  # no J is below 0
 
@@ -145,14 +145,16 @@ class Descent(Method[Point, HessianEstimate]):
             self.hessian = None
         return None
 
-    def prove(self, hessian: HessianEstimate, share: float) -> bool:
+    def prove(self, hessian: HessianEstimate, share: float, is_last: bool = False) -> bool:
         value, rounding = (
             self.point.value,
             _FLOAT32_REACH if self.is_rough else torch.finfo(torch.float64).eps,
         )
         enough = self.goal.tolerance * value
+        # A fit that ends short of its goal still gets as close a bound as its predicted gain allows.
+        aim = max(enough, _PROOF_FACTOR * value * self._gains[-1]) if is_last and self._gains else enough
         known = self.last_step if hessian.is_exact and not self.problem.objective.l1 else None
-        gap = duality_gap(self.problem, self.point, hessian, enough, share, known) + rounding * value
+        gap = duality_gap(self.problem, self.point, hessian, aim, share, known) + rounding * value
         self.gap = min(self.gap, gap)
         return self.gap <= enough
 

@@ -99,7 +99,7 @@ class Problem:
 
     def value(self, theta: Tensor) -> float:
         """J alone, for half the work."""
-        (loss,) = self.rows.add_up(self._share(*pair)[:1] for pair in self.logits(theta))
+        (loss,) = self.rows.add_up((self._loss(*pair),) for pair in self.logits(theta))
         return self.objective.value(loss, theta[:, : self.rows.width])
 
     def at(self, theta: Tensor) -> Point:
@@ -107,8 +107,9 @@ class Problem:
         theta = theta if self.dtype == torch.float64 else theta.to(self.dtype).double()
 
         def share(block: Block, logits: Tensor) -> tuple[Tensor, Tensor]:
-            loss, errors = self._share(block, logits)
-            return loss, self.pulled(errors, block.x)
+            errors = closed_form.errors(self.objective.likelihood, logits, block.target)
+            loss = self._loss(block, logits, errors)
+            return loss, self.pulled(errors.mul_(block.weight.to(self.dtype)[:, None]), block.x)
 
         loss, gradient = self.rows.add_up(share(*pair) for pair in self.logits(theta))
         gradient = self.balanced(gradient).addcmul_(self.l2s, theta)
@@ -190,17 +191,14 @@ class Problem:
         strengths = torch.full((self.rows.width,), strength, dtype=torch.float64, device=self.rows.device)
         return torch.nn.functional.pad(strengths, (0, int(self.intercept)))
 
-    def _share(self, block: Block, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """The block's share of the loss, and (m, k) s_i (p_i - t_i)."""
+    def _loss(self, block: Block, logits: Tensor, errors: Tensor | None = None) -> Tensor:
         likelihood = self.objective.likelihood
-        losses, errors = (
-            likelihood.loss(logits, block.target),
-            closed_form.errors(likelihood, logits, block.target),
-        )
+        losses = likelihood.loss(logits, block.target)
         if logits.ndim > 1:  # a softmax near 1 has lost the digits of a small loss, and its error has not
+            errors = closed_form.errors(likelihood, logits, block.target) if errors is None else errors
             missing = errors.gather(1, block.target[:, None])[:, 0]
             losses = losses.where(missing < -0.5, -missing.log1p())
-        return block.weight.dot(losses.double()), errors.mul_(block.weight.to(self.dtype)[:, None])
+        return block.weight.dot(losses.double())
 
     def _blocks(self, share: float = 1.0) -> Iterator[Block]:
         """The rows, centred, with float64 weights that sum to 1."""
@@ -209,6 +207,7 @@ class Problem:
             length = min(whole.stop, len(rows.x)) - whole.start
             span = slice(whole.start, whole.start + round(share * length))
             y, weight = rows.labels_and_weights(span, torch.float64)
+            y = y.to(self.dtype) if rows.outputs == 1 else y  # once, not in each formula
             yield Block(self.features(span), y, weight / total, rows.offsets(span))
 
     @cached_property
