@@ -106,3 +106,10 @@ def test_nan_is_bad_input_not_a_mismatch():
     x[7, 2] = np.nan
     with pytest.raises(InputError, match="row 7, column 2"):
         check_gradients(LogisticRegression(5), x, y)
+
+
+def test_a_hook_on_a_parameters_gradient_is_checked():
+    model = LogisticRegression(5)
+    model.weight.register_hook(torch.neg)
+    with pytest.raises(FitError, match="disagree"):
+        check_gradients(model, *sample())

@@ -30,7 +30,7 @@ from lr_torch.fitting import FitResult, fit_rows
 from lr_torch.model import LogisticRegression
 from lr_torch.objective import likelihood_of
 from lr_torch.rows.devices import device_for, with_float64
-from lr_torch.rows.features import Features, as_tensor, block_rows, delivered, exceeds_float32, spans
+from lr_torch.rows.features import Features, as_tensor, block_rows, exceeds_float32, spans, to_device
 from lr_torch.rows.products import linear
 from lr_torch.solvers.options import FitOptions
 from lr_torch.solvers.progress import Stop
@@ -263,7 +263,7 @@ def logits_of(x: Features, weight: Tensor, bias: Tensor, device: torch.device) -
             return linear(x, weight, bias)
         logits = weight.new_empty(len(x), len(weight)).squeeze(1)
         for span in spans(len(x), block_rows(x, len(weight), device, dtype)):
-            logits[span] = linear(delivered(x[span], device, dtype), weight, bias)
+            logits[span] = linear(to_device(x[span], device, dtype), weight, bias)
         return logits
 
 

@@ -68,7 +68,7 @@ def dense(x: Features) -> Tensor:
     return x if isinstance(x, Tensor) else x.to_dense()
 
 
-def delivered[Values: Features](x: Values, device: torch.device, dtype: torch.dtype) -> Values:
+def to_device[Values: Features](x: Values, device: torch.device, dtype: torch.dtype) -> Values:
     """x on the device, as `dtype`. It travels in the narrower type, in a copy that converts nothing."""
     narrows = dtype.itemsize <= x.dtype.itemsize  # on a tie too: an Apple GPU cannot take float64 labels
     return cast(Values, x.to(dtype).to(device) if narrows else x.to(device).to(dtype))
@@ -107,7 +107,7 @@ def logit_blocks(model: LogisticRegression, x: Features) -> Iterator[Tensor]:
     weight = model.weight.detach().to(device)
     bias = None if model.bias is None else model.bias.detach().to(device)
     for span in spans(len(x), block_rows(x, len(weight), weight.device, weight.dtype)):
-        yield linear(delivered(x[span], weight.device, weight.dtype), weight, bias)
+        yield linear(to_device(x[span], weight.device, weight.dtype), weight, bias)
 
 
 def all_logits(model: LogisticRegression, x: Features) -> Tensor:

@@ -16,7 +16,7 @@ from lr_torch.errors import InputError
 from lr_torch.objective import Block, Likelihood, Objective, likelihood_of
 from lr_torch.rows import processes
 from lr_torch.rows.devices import device_for, supported_dtype, with_float64
-from lr_torch.rows.features import Features, as_features, as_tensor, block_rows, delivered, spans
+from lr_torch.rows.features import Features, as_features, as_tensor, block_rows, spans, to_device
 from lr_torch.rows.processes import Group
 
 _LABELS_AT_ONCE = 2**18
@@ -148,17 +148,17 @@ class Rows:
 
     def features(self, rows: slice | Tensor, dtype: torch.dtype) -> Features:
         x = self.x[rows] if isinstance(rows, slice) else self.x.index_select(0, rows)
-        return x if x.dtype == dtype and x.device == self.device else delivered(x, self.device, dtype)
+        return x if x.dtype == dtype and x.device == self.device else to_device(x, self.device, dtype)
 
     def offsets(self, rows: slice | Tensor) -> Tensor | None:
         return None if self.offset is None else self.offset[rows].to(self.device)
 
     def labels_and_weights(self, rows: slice | Tensor, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        y = delivered(self.y[rows], self.device, torch.int64)
+        y = to_device(self.y[rows], self.device, torch.int64)
         if self.weight is None:
             weight = torch.ones(len(y), dtype=dtype, device=self.device)
         else:
-            weight = delivered(self.weight[rows], self.device, dtype)
+            weight = to_device(self.weight[rows], self.device, dtype)
         return y, weight if self.class_weight is None else weight * self.class_weight.to(dtype)[y]
 
     @torch.no_grad()

@@ -103,7 +103,11 @@ def copied(model: LogisticRegression, device: torch.device, dtype: torch.dtype) 
     """A copy with the same hooks. A weight that a hook computes, as in pruning, cannot be copied as it is."""
     computed = [value for module in model.modules() for value in vars(module).values()]
     memo: dict[int, Any] = {id(one): one.detach() for one in computed if getattr(one, "grad_fn", None)}
-    return deepcopy(model, memo).to(device).to(dtype)
+    copy = deepcopy(model, memo).to(device).to(dtype)
+    for own, new in zip(model.parameters(), copy.parameters(), strict=True):
+        for hook in (own._backward_hooks or {}).values() if new.requires_grad else ():
+            new.register_hook(hook)  # which deepcopy drops
+    return copy
 
 
 def assign(parameter: Tensor, value: Tensor) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from lr_torch.rows.features import delivered, spans
+from lr_torch.rows.features import spans, to_device
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.products import gram, weighted_sums
 from lr_torch.solvers.exact.hessians.cholesky import cholesky
@@ -74,6 +74,6 @@ def _products(problem: Problem, x: Tensor, positions: Tensor) -> Tensor:
     count, device = len(positions), problem.rows.device
     total = torch.zeros(count, count, dtype=problem.dtype, device=device)
     for span in spans(x.shape[1], max(_CHUNK_ENTRIES // count, 1)):
-        columns = delivered(x[:, span] if count == len(x) else x[positions, span], device, problem.dtype)
+        columns = to_device(x[:, span] if count == len(x) else x[positions, span], device, problem.dtype)
         total += gram(columns if problem.centre is None else columns - problem.centre[span].to(columns.dtype))
     return total

@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from lr_torch.rows.features import Features, delivered, dense
+from lr_torch.rows.features import Features, dense, to_device
 from lr_torch.rows.labelled import Rows
 
 _CPU_ENTRIES = 2**18  # a block and its weighted copy stay in cache
@@ -44,7 +44,7 @@ class Design:
 
     def matrix(self, x: Features) -> Tensor:
         """(m, d) -> (m, p)."""
-        x = dense(delivered(x, self.centre.device, torch.float64))
+        x = dense(to_device(x, self.centre.device, torch.float64))
         z = x.new_empty(len(x), self.size)
         z[:, : self.intercept] = 1
         chosen = x if len(self.columns) == self.width else x[:, self.columns]

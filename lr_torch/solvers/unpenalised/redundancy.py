@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lr_torch.errors import InputError
-from lr_torch.rows.features import delivered, dense
+from lr_torch.rows.features import dense, to_device
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.terms import Term, listed_terms
 from lr_torch.solvers.exact.hessians.triangle import from_blocks, from_gram, triangle
@@ -49,7 +49,7 @@ class Basis:
 def find_basis(rows: Rows, columns: Sequence[int], intercept: bool) -> Basis:
     """Keep each of these features unless the ones before it account for it."""
     sample = rows.evenly_spaced(_SAMPLE_ROWS + 2 * len(columns))
-    sampled = rows.gather(dense(delivered(sample.x, rows.device, torch.float64)))
+    sampled = rows.gather(dense(to_device(sample.x, rows.device, torch.float64)))
     # No outlier moves a median, and taking it off turns a constant into exact zeros.
     index = torch.tensor(columns, dtype=torch.int64, device=rows.device)
     offered = Design(rows.width, index, sampled.median(dim=0).values[index] * intercept, intercept)
