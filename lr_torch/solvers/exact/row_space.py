@@ -12,11 +12,15 @@ from torch import Tensor
 from lr_torch.rows.features import spans, to_device
 from lr_torch.rows.labelled import Rows
 from lr_torch.rows.products import gram, weighted_sums
+from lr_torch.solvers.exact.descent import Start
 from lr_torch.solvers.exact.hessians.cholesky import cholesky
+from lr_torch.solvers.exact.hessians.estimate import HessianEstimate
 from lr_torch.solvers.exact.problem import Problem
 
 _LEAST_RATIO = 4  # of columns to rows
 _MOST_PASSES = 56  # X X' may cost this many, which is what a wide fit takes without it
+_MARGINS = (3, 4.5, 6, 7.5, 9, 12)
+_EVEN_COST = 40  # passes claimed for an even curvature, so that it gets as long as a measured one would
 _CHUNK_ENTRIES = 2**24
 _FLOAT32_PIVOT = 3e-3  # a row that adds less than this share of the largest to those before it needs float64
 
@@ -58,15 +62,55 @@ class RowSpace:
     def widened(self, theta: Tensor) -> Tensor:
         """[U | b] -> [W | b]."""
         rows, count = self.wide.rows, len(self.factor)
-        solved = torch.linalg.solve_triangular(
-            self.factor.T, theta[:, :count].T.to(self.factor.dtype), upper=True
-        )
         mixtures = self.factor.new_zeros(len(rows.x), len(theta))
-        mixtures[self.positions.to(rows.device)] = solved
+        mixtures[self.positions.to(rows.device)] = self.solve(theta[:, :count], transposed=True).T
         weight = theta.new_zeros(len(theta), rows.width)
         for span in spans(len(rows.x), rows.block_rows(self.wide.dtype)):
             weight += weighted_sums(mixtures[span], self.wide.features(span))
         return torch.cat([weight, theta[:, count:]], dim=1)
+
+    def solve(self, vectors: Tensor, transposed: bool = False) -> Tensor:
+        """Z^-1 v, or Z'^-1 v, for each row v of a (k, n) matrix."""
+        factor = self.factor.T if transposed else self.factor
+        return torch.linalg.solve_triangular(factor, vectors.T.to(factor.dtype), upper=transposed).T
+
+    def start(self, square: Problem, otherwise: Tensor) -> Start:
+        """The best of some equal margins, unless the theta `otherwise` is better. It saves half the steps.
+
+        With far more columns than rows, any logits can be fitted, and the optimum gives nearly every row the
+        same margin. The loss then curves alike in every logit, so the Hessian is about a multiple of Z'Z.
+        """
+        rows, l2 = square.rows, square.objective.l2
+        own = torch.nn.functional.one_hot(rows.y.long().to(rows.device), rows.num_classes).T.double()
+        unit = self.solve(own.diff(dim=0) if rows.outputs == 1 else own - 1 / rows.outputs).double()
+        ones = self.solve(torch.ones_like(own[:1])).double()
+        if square.intercept:  # it takes over all it can, as it has no penalty
+            bias = unit @ ones.T / ones.square().sum()
+            unit = torch.cat([unit - bias * ones, bias], dim=1)
+        theta = min([otherwise, *(margin * unit for margin in _MARGINS)], key=square.value)
+        if theta is otherwise:
+            return Start(theta)
+        h = torch.cat([h for *_, h in square.curvatures(theta)]).mean()
+        form = _EvenCurvature(self, float(h + l2 / self.factor.diagonal().square().median()), ones, l2)
+        return Start(theta, rebuilds=1, hessian=HessianEstimate(form, _EVEN_COST))
+
+
+@dataclass(frozen=True)
+class _EvenCurvature:
+    """The Hessian h Z'Z. An intercept moves with the U that cancels it, which only the penalty resists."""
+
+    space: RowSpace
+    h: float
+    ones: Tensor  # (1, n) the U whose logits are all 1
+    l2: float
+
+    def solve(self, gradients: Tensor) -> Tensor:
+        weights, intercepts = gradients.tensor_split([self.ones.shape[1]], dim=1)
+        steps = self.space.solve(self.space.solve(weights, transposed=True)).double() / self.h
+        if not intercepts.numel():
+            return steps
+        shifts = (intercepts - weights @ self.ones.T) / (self.l2 * self.ones.square().sum())
+        return torch.cat([steps - shifts * self.ones, shifts], dim=1)
 
 
 def _products(problem: Problem, x: Tensor, positions: Tensor) -> Tensor:

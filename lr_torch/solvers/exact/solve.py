@@ -113,7 +113,7 @@ def _square_fit(space: RowSpace, goal: Goal) -> Steps[Start]:
     """Go far enough that the wide problem's gradient alone can prove the optimum, as it usually does."""
     square, path = space.square(space.wide.rows), list[Progress]()
     closer = replace(goal, tolerance=goal.tolerance / 4, polish=False)
-    solution, _ = finish(descend(square, Start(frequencies(square)), closer), path.append)
+    solution, _ = finish(descend(square, space.start(square, frequencies(square)), closer), path.append)
 
     def parameters(progress: Progress) -> Parameters:
         return space.wide.parameters(space.widened(square.theta(*progress.parameters())))
