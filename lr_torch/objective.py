@@ -13,6 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+_ONE = torch.ones((), dtype=torch.float32, device="cpu")  # a Python 1 would be made a tensor at every step
+
 
 class Block(NamedTuple):
     """Some rows. J is a sum over blocks, so one loss serves a mini-batch, a huge file and a cluster."""
@@ -41,7 +43,9 @@ class Bernoulli:
     """Two classes, and (m,) logits z: p(1) = sigmoid(z) and p(0) = sigmoid(-z)."""
 
     def loss(self, logits: Tensor, target: Tensor) -> Tensor:
-        sign = 1 - 2 * target.view_as(logits)
+        sign = _ONE.sub(
+            target if target.ndim == 1 else target[:, 0], alpha=2
+        )  # 1 for class 0, -1 for class 1
         return F.softplus(sign * logits, threshold=40)  # softplus(-z) = -log sigmoid(z)
 
     def probabilities(self, logits: Tensor) -> Tensor:
@@ -87,11 +91,14 @@ class Objective:
         """The block's share of J's first term."""
         if block.offset is not None:
             logits = logits + block.offset
-        return block.weight.dot(self.likelihood.loss(logits, block.target).to(block.weight.dtype))
+        losses = self.likelihood.loss(logits, block.target)
+        return block.weight.dot(
+            losses if losses.dtype == block.weight.dtype else losses.to(block.weight.dtype)
+        )
 
     def with_ridge(self, loss: Tensor, weight: Tensor, part: float = 1.0) -> Tensor:
         """loss + part * (l2 / 2) * ||W||^2, which is all of J that has a gradient everywhere."""
-        return loss.add(weight.square().sum(), alpha=part * self.l2 / 2) if self.l2 else loss
+        return loss.add((weight * weight).sum(), alpha=part * self.l2 / 2) if self.l2 else loss
 
     def value(self, loss: Tensor, weight: Tensor) -> float:
         """J, from the loss of all rows."""
