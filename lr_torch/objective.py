@@ -43,9 +43,8 @@ class Bernoulli:
     """Two classes, and (m,) logits z: p(1) = sigmoid(z) and p(0) = sigmoid(-z)."""
 
     def loss(self, logits: Tensor, target: Tensor) -> Tensor:
-        sign = _ONE.sub(
-            target if target.ndim == 1 else target[:, 0], alpha=2
-        )  # 1 for class 0, -1 for class 1
+        target = target if target.shape == logits.shape else target.view_as(logits)  # never a broadcast
+        sign = _ONE.sub(target, alpha=2)  # 1 for class 0, and -1 for class 1
         return F.softplus(sign * logits, threshold=40)  # softplus(-z) = -log sigmoid(z)
 
     def probabilities(self, logits: Tensor) -> Tensor:
